@@ -1,0 +1,1 @@
+"""Types, names and arithmetic of the Kubernetes and Koordinator APIs. Nothing here does I/O."""

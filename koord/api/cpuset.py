@@ -1,0 +1,18 @@
+"""Linux's list format for sets of CPUs, such as 0-3,8."""
+
+import re
+
+MAX_CPUS = 8192
+_RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
+
+
+def parse_cpuset(text: str) -> frozenset[int]:
+    if not text.strip():
+        return frozenset()
+    mask = 0
+    for part in text.split(","):
+        found = _RANGE.fullmatch(part.strip())
+        if found is None or not (first := int(found[1])) <= (last := int(found[2] or found[1])) < MAX_CPUS:
+            raise ValueError(f"{text[:64]!r} is not a list of CPUs below {MAX_CPUS}, such as 0-3,8")
+        mask |= (2 << last) - (1 << first)
+    return frozenset(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)

@@ -1,0 +1,88 @@
+"""CustomResourceDefinitions, generated from the types."""
+
+import msgspec
+
+from koord.api.meta import Json, Object
+from koord.api.nodemetric import NodeMetric
+from koord.api.profile import ClusterColocationProfile
+
+_AGE = ("Age", "date", ".metadata.creationTimestamp")
+# Each custom kind, with its columns for `kubectl get`.
+CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
+    ClusterColocationProfile: [
+        ("QoS", "string", ".spec.qosClass"),
+        ("Priority", "string", ".spec.priorityClassName"),
+        ("Scheduler", "string", ".spec.schedulerName"),
+        _AGE,
+    ],
+    NodeMetric: [
+        ("CPU", "string", ".status.nodeMetric.nodeUsage.resources.cpu"),
+        ("Memory", "string", ".status.nodeMetric.nodeUsage.resources.memory"),
+        ("Reported", "date", ".status.updateTime"),
+        _AGE,
+    ],
+}
+_KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "required")
+
+
+def _structural(schema: Json, definitions: Json) -> Json:
+    """JSON Schema in the form that the API server demands: no references, and one type for each field."""
+    schema = dict(schema)
+    if reference := schema.pop("$ref", None):
+        return _structural(definitions[reference.rpartition("/")[2]] | schema, definitions)
+    choices = [choice for choice in schema.pop("anyOf", []) if choice.get("type") != "null"]
+    if len(choices) == 1:
+        return _structural(choices[0] | schema, definitions)
+    result = {key: schema[key] for key in _KEPT if schema.get(key, []) != []}
+    if choices:
+        result |= {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": True}
+    elif "enum" in schema:
+        result["type"] = "string"
+    elif "items" in schema:
+        result["items"] = _structural(schema["items"], definitions)
+    elif "properties" in schema:
+        if fields := schema["properties"]:
+            result["properties"] = {name: _structural(field, definitions) for name, field in fields.items()}
+    elif schema.get("additionalProperties"):
+        result["additionalProperties"] = _structural(schema["additionalProperties"], definitions)
+    elif schema.get("type", "object") == "object":
+        result["x-kubernetes-preserve-unknown-fields"] = True
+    return result
+
+
+def definition(custom: type[Object]) -> Json:
+    (root,), definitions = msgspec.json.schema_components([custom])
+    schema = _structural(root, definitions)
+    schema["properties"] |= {
+        "apiVersion": {"type": "string"},
+        "kind": {"type": "string"},
+        "metadata": {"type": "object"},
+    }
+    kind = custom.KIND
+    group, version = kind.api_version.split("/")
+    columns = [{"name": name, "type": type_, "jsonPath": path} for name, type_, path in CUSTOM_KINDS[custom]]
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{kind.plural}.{group}"},
+        "spec": {
+            "group": group,
+            "scope": "Namespaced" if kind.namespaced else "Cluster",
+            "names": {
+                "kind": kind.name,
+                "listKind": f"{kind.name}List",
+                "plural": kind.plural,
+                "singular": kind.name.lower(),
+            },
+            "versions": [
+                {
+                    "name": version,
+                    "served": True,
+                    "storage": True,
+                    "subresources": {"status": {}},
+                    "additionalPrinterColumns": columns,
+                    "schema": {"openAPIV3Schema": schema},
+                }
+            ],
+        },
+    }

@@ -1,0 +1,90 @@
+"""The base of every API type.
+
+Types are slim: they hold the fields that we read, and drop the rest. Never write one back whole; patch.
+"""
+
+from datetime import datetime
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import msgspec
+
+Json = dict[str, Any]
+T = TypeVar("T")
+
+
+class Struct(msgspec.Struct, frozen=True, kw_only=True, rename="camel", omit_defaults=True):
+    """An immutable value whose JSON keys are its field names in camel case."""
+
+
+class Kind(NamedTuple):
+    api_version: str
+    name: str
+    plural: str
+    namespaced: bool
+
+
+class OwnerReference(Struct, frozen=True, kw_only=True):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+
+
+class ObjectMeta(Struct, frozen=True, kw_only=True):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    deletion_timestamp: datetime | None = None
+
+
+class Object(Struct, frozen=True, kw_only=True):
+    KIND: ClassVar[Kind]
+
+    metadata: ObjectMeta = ObjectMeta()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def key(self) -> str:
+        """namespace/name, or the name alone for a cluster-scoped object."""
+        return f"{self.metadata.namespace}/{self.name}" if self.KIND.namespaced else self.name
+
+    def as_owner(self) -> OwnerReference:
+        return OwnerReference(
+            api_version=self.KIND.api_version, kind=self.KIND.name, name=self.name, uid=self.metadata.uid
+        )
+
+
+def without_nulls(value: Any) -> Any:
+    """A copy in which null means absent, as it does to Kubernetes. In a `patch` it deletes, so it stays."""
+    if isinstance(value, dict):
+        return {k: v if k == "patch" else without_nulls(v) for k, v in value.items() if v is not None}
+    if isinstance(value, list):
+        return [without_nulls(item) for item in value]
+    return value
+
+
+def convert(raw: Any, target: type[T]) -> T:
+    """Typed view of decoded JSON. Raises msgspec.ValidationError, a ValueError that names the field."""
+    try:
+        return msgspec.convert(raw, target)
+    except msgspec.ValidationError:
+        return msgspec.convert(without_nulls(raw), target)
+
+
+def decode(text: str | bytes, target: type[T]) -> T:
+    """Like `convert`, from JSON text that a person may have written. Raises ValueError."""
+    try:
+        return convert(msgspec.json.decode(text), target)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+
+
+def to_json(value: msgspec.Struct) -> Json:
+    result: Json = msgspec.json.decode(msgspec.json.encode(value))
+    return result

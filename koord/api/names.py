@@ -1,0 +1,41 @@
+"""The labels, annotations and resource names that users' manifests carry."""
+
+from typing import NamedTuple
+
+DEFAULT_NAMESPACE = "koordinator-system"
+
+# Pod labels and annotations.
+QOS_CLASS = "koordinator.sh/qosClass"
+PRIORITY_CLASS = "koordinator.sh/priority-class"
+SUB_PRIORITY = "koordinator.sh/priority"
+EXTENDED_RESOURCE_SPEC = "node.koordinator.sh/extended-resource-spec"
+STATIC_POD_UID = "kubernetes.io/config.mirror"
+
+# Profile annotations.
+SKIP_UPDATE_RESOURCES = "config.koordinator.sh/skip-update-resources"
+
+# Namespace labels.
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+CONTROL_PLANE = "control-plane"
+
+# Node labels and annotations.
+NODE_PREFIX = "node.koordinator.sh/"
+COLOCATION_STRATEGY = NODE_PREFIX + "colocation-strategy"
+NODE_RESERVATION = NODE_PREFIX + "reservation"
+RAW_ALLOCATABLE = NODE_PREFIX + "raw-allocatable"
+THIRD_PARTY_ALLOCATIONS = NODE_PREFIX + "thirdPartyAllocations"
+ORIGIN_ALLOCATABLE = NODE_PREFIX + "originExtendedAllocatable"
+CPU_NORMALIZATION_RATIO = NODE_PREFIX + "cpu-normalization-ratio"
+
+
+class ResourceNames(NamedTuple):
+    """What one priority class calls CPU and memory."""
+
+    cpu: str
+    memory: str
+
+
+NATIVE = ResourceNames("cpu", "memory")
+# Lent CPU is a plain count of millicores: 1k is one core.
+BATCH = ResourceNames("kubernetes.io/batch-cpu", "kubernetes.io/batch-memory")
+MID = ResourceNames("kubernetes.io/mid-cpu", "kubernetes.io/mid-memory")

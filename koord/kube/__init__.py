@@ -1,0 +1,1 @@
+"""Talking to the API server: client, informer, work queue, Events and leader election."""

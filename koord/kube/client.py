@@ -1,0 +1,186 @@
+"""One client for every kind: the type says where its objects live."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Raw
+
+from koord.api.meta import Json, Kind, Object, Struct
+from koord.kube import errors, metrics
+from koord.kube.transport import Transport
+
+log = logging.getLogger(__name__)
+Obj = TypeVar("Obj", bound=Object)
+
+PAGE_SIZE = 500
+_WATCH_GRACE_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Listing(Generic[Obj]):
+    items: list[Obj]
+    unreadable_keys: list[str]
+    resource_version: str
+
+
+@dataclass(frozen=True)
+class Change(Generic[Obj]):
+    """One line of a watch. `item` is None for a deletion, and `key` is too if there is only a new version."""
+
+    resource_version: str
+    key: str | None = None
+    item: Obj | None = None
+
+
+class _Meta(Struct, frozen=True, kw_only=True, rename={"token": "continue", "version": "resourceVersion"}):
+    name: str = ""
+    namespace: str = ""
+    version: str = ""
+    token: str = ""
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class _Envelope(Struct, frozen=True, kw_only=True):
+    """The little that can be read from any object, list or failure."""
+
+    metadata: _Meta = _Meta()
+    items: list[Raw] | None = None
+    code: int = 500
+    message: str = ""
+
+
+class _WatchLine(Struct, frozen=True, kw_only=True):
+    type: str
+    object: Raw
+
+
+def path_of(kind: Kind, namespace: str = "", name: str = "", subresource: str = "") -> str:
+    root = f"/apis/{kind.api_version}" if "/" in kind.api_version else f"/api/{kind.api_version}"
+    parts = [
+        *(["namespaces", namespace] if kind.namespaced and namespace else []),
+        kind.plural,
+        name,
+        subresource,
+    ]
+    return "/".join([root, *(quote(part, safe="") for part in parts if part)])
+
+
+def _read(raw: Raw, kind: type[Obj]) -> Obj | None:
+    try:
+        return msgspec.json.decode(raw, type=kind)
+    except (ValueError, RecursionError) as error:
+        metrics.UNREADABLE_OBJECTS.labels(kind.KIND.name).inc()
+        key = msgspec.json.decode(raw, type=_Envelope).metadata.key
+        log.warning(
+            "skipping an unreadable object", extra={"kind": kind.KIND.name, "key": key, "error": error}
+        )
+        return None
+
+
+@dataclass(frozen=True)
+class Client:
+    """With `dry_run`, the API server checks each write and stores nothing."""
+
+    transport: Transport
+    timeout: float = 30.0
+    dry_run: bool = False
+
+    def get(self, kind: type[Obj], name: str, namespace: str = "") -> Obj | None:
+        try:
+            return msgspec.json.decode(self.send("GET", path_of(kind.KIND, namespace, name)), type=kind)
+        except errors.NotFoundError:
+            return None
+
+    def list_all(self, kind: type[Obj], namespace: str = "", *, fields: str = "") -> Listing[Obj]:
+        """Reads page by page and item by item, so that one bad object spoils no list."""
+        items: list[Obj] = []
+        unreadable: list[str] = []
+        token = ""
+        while True:
+            query = {"limit": str(PAGE_SIZE), "fieldSelector": fields, "continue": token}
+            page = msgspec.json.decode(self.send("GET", path_of(kind.KIND, namespace), query), type=_Envelope)
+            for raw in page.items or []:
+                if (item := _read(raw, kind)) is not None:
+                    items.append(item)
+                else:
+                    unreadable.append(msgspec.json.decode(raw, type=_Envelope).metadata.key)
+            if not (token := page.metadata.token):
+                return Listing(items, unreadable, page.metadata.version)
+
+    def watch(
+        self, kind: type[Obj], namespace: str = "", *, since: str, seconds: int, fields: str = ""
+    ) -> Iterator[Change[Obj]]:
+        """One watch request. It ends after `seconds`, or raises GoneError if `since` is too old."""
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": since,
+            "timeoutSeconds": str(seconds),
+            "fieldSelector": fields,
+        }
+        path = path_of(kind.KIND, namespace)
+        for text in self.transport.lines(path, query, timeout=seconds + _WATCH_GRACE_SECONDS):
+            line = msgspec.json.decode(text, type=_WatchLine)
+            envelope = msgspec.json.decode(line.object, type=_Envelope)
+            meta = envelope.metadata
+            if line.type == "ERROR":  # It arrives inside a 200.
+                raise errors.for_status(envelope.code, envelope.message)
+            if line.type == "DELETED":
+                yield Change(meta.version, meta.key)
+            elif line.type != "BOOKMARK" and (item := _read(line.object, kind)) is not None:
+                yield Change(meta.version, meta.key, item)
+            else:
+                yield Change(meta.version)
+
+    def create(self, kind: type[Obj], body: Json) -> Obj:
+        body = {"apiVersion": kind.KIND.api_version, "kind": kind.KIND.name} | body
+        path = path_of(kind.KIND, body["metadata"].get("namespace", ""))
+        return msgspec.json.decode(self.send("POST", path, body=body), type=kind)
+
+    def patch(self, target: Obj, patch: Json | list[Json], *, subresource: str = "") -> Obj:
+        """A dict is a JSON merge patch, and a list a JSON patch.
+
+        With metadata.resourceVersion in it, it raises ConflictError if the object has changed since.
+        """
+        style = "json-patch" if isinstance(patch, list) else "merge-patch"
+        path = path_of(target.KIND, target.metadata.namespace, target.name, subresource)
+        answer = self.send("PATCH", path, body=patch, content_type=f"application/{style}+json")
+        return msgspec.json.decode(answer, type=type(target))
+
+    def delete(self, target: Object) -> None:
+        """Deletes this very object, and not a later one of the same name."""
+        path = path_of(target.KIND, target.metadata.namespace, target.name)
+        body = {"preconditions": {"uid": target.metadata.uid}} | ({"dryRun": ["All"]} if self.dry_run else {})
+        try:
+            self.send("DELETE", path, body=body)
+        except errors.NotFoundError:
+            return
+
+    def send(
+        self,
+        method: str,
+        path: str,
+        query: dict[str, str] | None = None,
+        *,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        if self.dry_run and method != "GET":
+            query = (query or {}) | {"dryRun": "All"}
+        outcome = "ok"
+        try:
+            return self.transport.request(
+                method, path, query=query, body=body, content_type=content_type, timeout=self.timeout
+            )
+        except errors.KubeError as error:
+            outcome = str(error.status) if isinstance(error, errors.ApiError) else "unreachable"
+            raise
+        finally:
+            metrics.API_REQUESTS.labels(method, outcome).inc()

@@ -1,0 +1,101 @@
+"""Credentials and HTTP, from the official client. Its models, informer and elector are not used."""
+
+import os
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from kubernetes import config
+from kubernetes.client import ApiClient, ApiException, Configuration
+
+from koord import __version__
+from koord.kube import errors
+
+# Notices a dead peer within a minute, even on a watch that is rightly silent.
+_KEEP_ALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
+_SOCKET_OPTIONS = [
+    (socket.IPPROTO_TCP, socket.TCP_NODELAY, 1),
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *((socket.IPPROTO_TCP, getattr(socket, k), v) for k, v in _KEEP_ALIVE.items() if hasattr(socket, k)),
+]
+_CONNECT_SECONDS = 10.0
+
+
+class Transport:
+    def __init__(self, *, agent: str, kubeconfig: str | None = None, context: str | None = None) -> None:
+        """Uses the pod's service account, unless a kubeconfig is named here or in $KUBECONFIG."""
+        settings = Configuration()
+        kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
+        try:
+            if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
+                config.load_incluster_config(client_configuration=settings)
+            else:
+                config.load_kube_config(kubeconfig, context, settings, persist_config=False)
+        except Exception as error:  # A malformed kubeconfig raises whatever the loader trips over.
+            source = kubeconfig or "the service account or ~/.kube/config"
+            raise errors.UnreachableError(f"cannot load credentials from {source}: {error}") from error
+        settings.retries = False  # Callers back off and retry, with their own deadlines.
+        settings.connection_pool_maxsize = 16
+        settings.socket_options = _SOCKET_OPTIONS
+        self._api = ApiClient(settings)
+        self._headers = {"Accept": "application/json", "User-Agent": f"{agent}/{__version__}"}
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        timeout: float,
+        query: Mapping[str, str] | None = None,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        with self._open(method, path, query, timeout, body, content_type) as response:
+            return bytes(response.data)
+
+    def lines(self, path: str, query: Mapping[str, str], *, timeout: float) -> Iterator[bytes]:
+        """The lines of a streamed answer, as they arrive. `timeout` bounds the silence between them."""
+        with self._open("GET", path, query, timeout) as response:
+            pending = b""
+            for chunk in response.stream(64 * 1024):
+                *complete, pending = (pending + chunk).split(b"\n")
+                yield from filter(None, complete)
+
+    @contextmanager
+    def _open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str] | None,
+        timeout: float,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> Iterator[Any]:
+        host = self._api.configuration.host
+        url = host + path + (f"?{urlencode(query)}" if query else "")
+        # Asking for each request is what refreshes a rotated token.
+        tokens = self._api.configuration.auth_settings().values()
+        headers = self._headers | {"Content-Type": content_type} | {t["key"]: t["value"] for t in tokens}
+        try:
+            limits = (min(timeout, _CONNECT_SECONDS), timeout)
+            response = self._api.call_api(method, url, headers, body, _request_timeout=limits).response
+            try:
+                if response.status >= 300:
+                    raise errors.for_status(response.status, _message(response.data))
+                yield response
+            finally:
+                response.close()  # Drops the connection only if its answer was not read to the end.
+                response.release_conn()
+        except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
+            raise errors.UnreachableError(f"cannot reach {host}: {error}") from error
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(msgspec.json.decode(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return body[:200].decode(errors="replace").strip()

@@ -1,0 +1,58 @@
+"""The flags that every daemon takes."""
+
+import argparse
+import os
+from collections.abc import Mapping
+
+from koord import __version__
+from koord.api.names import DEFAULT_NAMESPACE
+
+
+def address(text: str) -> tuple[str, int]:
+    host, colon, port = text.rpartition(":")
+    if not (colon and port.isascii() and port.isdigit() and int(port) < 2**16):
+        raise argparse.ArgumentTypeError(f"{text!r} is not HOST:PORT or :PORT")
+    return host.strip("[]"), int(port)
+
+
+def parser(program: str, description: str, *, http_port: int) -> argparse.ArgumentParser:
+    flags = argparse.ArgumentParser(
+        program, description=description, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    flags.add_argument("--version", action="version", version=__version__)
+    flags.add_argument("--kubeconfig", help="credentials to use in place of the pod's service account")
+    flags.add_argument("--context", help="the kubeconfig's context to use")
+    flags.add_argument(
+        "--namespace",
+        default=os.environ.get("POD_NAMESPACE", DEFAULT_NAMESPACE),
+        help="where the addon is installed ($POD_NAMESPACE)",
+    )
+    flags.add_argument(
+        "--http-address", type=address, default=f":{http_port}", help="serves /healthz, /readyz and /metrics"
+    )
+    flags.add_argument(
+        "--log-level", choices=["debug", "info", "warning", "error"], default="info", help="the least to log"
+    )
+    return flags
+
+
+def add_feature_gates(flags: argparse.ArgumentParser, defaults: Mapping[str, bool]) -> None:
+    """--feature-gates=A=true,B=false gives a dict with every gate in it."""
+
+    def parse(text: str) -> dict[str, bool]:
+        gates = dict(defaults)
+        for setting in filter(None, map(str.strip, text.split(","))):
+            name, _, value = (part.strip() for part in setting.partition("="))
+            if name not in defaults:
+                raise argparse.ArgumentTypeError(
+                    f"unknown gate {name!r}; the gates are {', '.join(defaults)}"
+                )
+            if value.lower() not in ("true", "false"):
+                raise argparse.ArgumentTypeError(f"gate {name} must be true or false, not {value!r}")
+            gates[name] = value.lower() == "true"
+        return gates
+
+    default = ",".join(f"{name}={str(on).lower()}" for name, on in defaults.items())
+    flags.add_argument(
+        "--feature-gates", type=parse, default=default, help="NAME=true or NAME=false, with commas"
+    )

@@ -1,0 +1,87 @@
+"""/healthz, /readyz and /metrics."""
+
+import socket
+import socketserver
+import threading
+from collections.abc import Callable
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+
+import prometheus_client
+
+# Returns what is wrong, or None.
+Check = Callable[[], str | None]
+
+_TEXT = "text/plain; charset=utf-8"
+
+
+class Health:
+    """A failing `live` check gets the process restarted, so none may depend on the API server."""
+
+    def __init__(self) -> None:
+        self.live: list[Check] = []
+        self.ready: list[Check] = []
+
+    def healthz(self) -> tuple[str, int]:
+        return _verdict(self.live)
+
+    def readyz(self) -> tuple[str, int]:
+        return _verdict(self.live + self.ready)
+
+
+def _verdict(checks: list[Check]) -> tuple[str, int]:
+    if problems := [problem for check in checks if (problem := check())]:
+        return "\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE
+    return "ok\n", HTTPStatus.OK
+
+
+def any_address() -> str:
+    """The wildcard that covers both IP families, where the kernel has both."""
+    return "::" if socket.has_dualstack_ipv6() else "0.0.0.0"
+
+
+def serve(health: Health, address: tuple[str, int]) -> socketserver.TCPServer:
+    """Serves on a background thread. Raises OSError if the address is taken."""
+    host = address[0] or any_address()
+
+    class Handler(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            content_type = _TEXT
+            match self.path.partition("?")[0]:
+                case "/healthz":
+                    text, status = health.healthz()
+                case "/readyz":
+                    text, status = health.readyz()
+                case "/metrics":
+                    text, status = prometheus_client.generate_latest().decode(), HTTPStatus.OK
+                    content_type = "text/plain; version=0.0.4; charset=utf-8"
+                case _:
+                    text, status = "try /healthz, /readyz or /metrics\n", HTTPStatus.NOT_FOUND
+            body = text.encode()
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: object) -> None:  # noqa: A002
+            """Probes and scrapes are not news."""
+
+    class Server(socketserver.ThreadingTCPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        allow_reuse_address = daemon_threads = True
+
+        def server_bind(self) -> None:
+            if self.address_family == socket.AF_INET6:
+                self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+            super().server_bind()
+
+        def handle_error(self, request: object, client_address: object) -> None:
+            """A prober that hangs up early is not news either."""
+
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+    server = Server((host, address[1]), Handler)
+    threading.Thread(target=server.serve_forever, name="http", daemon=True).start()
+    return server
