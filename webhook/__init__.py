@@ -1,0 +1,1 @@
+"""Admission: ClusterColocationProfiles applied to new pods, and the server that the API server calls."""
