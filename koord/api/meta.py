@@ -24,10 +24,10 @@ class Kind(NamedTuple):
 
 
 class OwnerReference(Struct, frozen=True, kw_only=True):
-    api_version: str
-    kind: str
-    name: str
-    uid: str
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
 
 
 class ObjectMeta(Struct, frozen=True, kw_only=True):
@@ -37,6 +37,7 @@ class ObjectMeta(Struct, frozen=True, kw_only=True):
     resource_version: str = ""
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
+    owner_references: tuple[OwnerReference, ...] = ()
     deletion_timestamp: datetime | None = None
 
 

@@ -49,9 +49,7 @@ class Usage(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def of(cls, amounts: Amounts) -> "Usage":
-        return cls(
-            resources={"cpu": quantity.format_millicores(amounts.millicores), "memory": str(amounts.bytes)}
-        )
+        return cls(resources={"cpu": quantity.format_millicores(amounts.millicores), "memory": str(amounts.bytes)})
 
     @property
     def amounts(self) -> Amounts:

@@ -65,12 +65,20 @@ class ContainerStatus(Struct, frozen=True, kw_only=True, rename={"container_id":
     name: str
     container_id: str = ""
 
+    @property
+    def runtime_id(self) -> str:
+        return self.container_id.rpartition("://")[2]
+
 
 class PodStatus(Struct, frozen=True, kw_only=True):
     phase: str = "Pending"
     qos_class: str = ""
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+    @property
+    def all_containers(self) -> tuple[ContainerStatus, ...]:
+        return self.init_container_statuses + self.container_statuses
 
 
 class Pod(Object, frozen=True, kw_only=True):

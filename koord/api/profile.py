@@ -25,9 +25,7 @@ class ProfileSpec(Struct, frozen=True, kw_only=True):
     ] = 100
     labels: Annotated[Strings, Meta(description="Labels to set on the pod.")] = {}
     annotations: Annotated[Strings, Meta(description="Annotations to set on the pod.")] = {}
-    label_keys_mapping: Annotated[
-        Strings, Meta(description="Labels to copy, from source key to target key.")
-    ] = {}
+    label_keys_mapping: Annotated[Strings, Meta(description="Labels to copy, from source key to target key.")] = {}
     annotation_keys_mapping: Annotated[
         Strings, Meta(description="Annotations to copy, from source key to target key.")
     ] = {}
@@ -35,18 +33,12 @@ class ProfileSpec(Struct, frozen=True, kw_only=True):
         Strings, Meta(description="Text to append to the value of each of these labels that the pod has.")
     ] = {}
     scheduler_name: Annotated[str, Meta(description="The scheduler that places the pod.")] = ""
-    qos_class: Annotated[QoS, Meta(description="The value for the label koordinator.sh/qosClass.")] | None = (
-        None
-    )
+    qos_class: Annotated[QoS, Meta(description="The value for the label koordinator.sh/qosClass.")] | None = None
     priority_class_name: Annotated[
-        str,
-        Meta(
-            description="An existing PriorityClass. In the batch or mid band, CPU and memory are translated."
-        ),
+        str, Meta(description="An existing PriorityClass. In the batch or mid band, CPU and memory are translated.")
     ] = ""
     koordinator_priority: (
-        Annotated[int, Meta(ge=-(2**31), le=2**31 - 1, description="The label koordinator.sh/priority.")]
-        | None
+        Annotated[int, Meta(ge=-(2**31), le=2**31 - 1, description="The label koordinator.sh/priority.")] | None
     ) = None
     patch: Annotated[Any, Meta(description="A strategic merge patch for the whole pod, applied last.")] = None
 
@@ -58,9 +50,7 @@ class ProfileStatus(Struct, frozen=True, kw_only=True):
 class ClusterColocationProfile(Object, frozen=True, kw_only=True):
     """Gives matching pods a QoS class, a priority, a scheduler and batch resources as they are created."""
 
-    KIND = Kind(
-        "config.koordinator.sh/v1alpha1", "ClusterColocationProfile", "clustercolocationprofiles", False
-    )
+    KIND = Kind("config.koordinator.sh/v1alpha1", "ClusterColocationProfile", "clustercolocationprofiles", False)
 
     spec: ProfileSpec = ProfileSpec()
     status: ProfileStatus = ProfileStatus()

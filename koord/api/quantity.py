@@ -38,13 +38,9 @@ def parse(quantity: Quantity) -> Fraction:
     """The value as the API server keeps it: rounded away from zero to nine decimal places."""
     number, suffix = _split(quantity)
     if suffix in _BINARY:
-        value = max(
-            -Fraction(INT64_MAX), min(Fraction(INT64_MAX), Fraction(number) * 1024 ** _BINARY[suffix])
-        )
+        value = max(-Fraction(INT64_MAX), min(Fraction(INT64_MAX), Fraction(number) * 1024 ** _BINARY[suffix]))
     else:
-        value = Fraction(number) * Fraction(10) ** (
-            _DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:])
-        )
+        value = Fraction(number) * Fraction(10) ** (_DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:]))
     rounded = Fraction(math.ceil(abs(value) * _NANO), _NANO)
     return -rounded if value < 0 else rounded
 

@@ -16,9 +16,7 @@ _NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digi
 
 def key_problems(key: str) -> Iterator[str]:
     prefix, slash, name = key.rpartition("/")
-    if (slash and not (len(prefix) <= _MAX_PREFIX and _PREFIX.fullmatch(prefix))) or not _NAME.fullmatch(
-        name
-    ):
+    if (slash and not (len(prefix) <= _MAX_PREFIX and _PREFIX.fullmatch(prefix))) or not _NAME.fullmatch(name):
         yield f"key {key!r} must be an optional DNS prefix and '/', then {_NAME_RULE}"
 
 

@@ -63,12 +63,7 @@ class _WatchLine(Struct, frozen=True, kw_only=True):
 
 def path_of(kind: Kind, namespace: str = "", name: str = "", subresource: str = "") -> str:
     root = f"/apis/{kind.api_version}" if "/" in kind.api_version else f"/api/{kind.api_version}"
-    parts = [
-        *(["namespaces", namespace] if kind.namespaced and namespace else []),
-        kind.plural,
-        name,
-        subresource,
-    ]
+    parts = [*(["namespaces", namespace] if kind.namespaced and namespace else []), kind.plural, name, subresource]
     return "/".join([root, *(quote(part, safe="") for part in parts if part)])
 
 
@@ -78,9 +73,7 @@ def _read(raw: Raw, kind: type[Obj]) -> Obj | None:
     except (ValueError, RecursionError) as error:
         metrics.UNREADABLE_OBJECTS.labels(kind.KIND.name).inc()
         key = msgspec.json.decode(raw, type=_Envelope).metadata.key
-        log.warning(
-            "skipping an unreadable object", extra={"kind": kind.KIND.name, "key": key, "error": error}
-        )
+        log.warning("skipping an unreadable object", extra={"kind": kind.KIND.name, "key": key, "error": error})
         return None
 
 

@@ -90,11 +90,7 @@ class Elector:
 
     def _claim(self) -> bool:
         now = format_time(time.time(), micro=True)
-        spec = {
-            "holderIdentity": self.identity,
-            "leaseDurationSeconds": self.duration_seconds,
-            "renewTime": now,
-        }
+        spec = {"holderIdentity": self.identity, "leaseDurationSeconds": self.duration_seconds, "renewTime": now}
         lease = self.client.get(Lease, self.name, self.namespace)
         if lease is None:
             # Someone deleted it; a holder that we saw may go on leading until its time is up.
@@ -116,6 +112,4 @@ class Elector:
         return bool(self._seen_version) and time.monotonic() - self._seen_at < seconds
 
     def _update(self, lease: Lease, spec: Json) -> None:
-        self.client.patch(
-            lease, {"metadata": {"resourceVersion": lease.metadata.resource_version}, "spec": spec}
-        )
+        self.client.patch(lease, {"metadata": {"resourceVersion": lease.metadata.resource_version}, "spec": spec})

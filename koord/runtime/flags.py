@@ -44,15 +44,11 @@ def add_feature_gates(flags: argparse.ArgumentParser, defaults: Mapping[str, boo
         for setting in filter(None, map(str.strip, text.split(","))):
             name, _, value = (part.strip() for part in setting.partition("="))
             if name not in defaults:
-                raise argparse.ArgumentTypeError(
-                    f"unknown gate {name!r}; the gates are {', '.join(defaults)}"
-                )
+                raise argparse.ArgumentTypeError(f"unknown gate {name!r}; the gates are {', '.join(defaults)}")
             if value.lower() not in ("true", "false"):
                 raise argparse.ArgumentTypeError(f"gate {name} must be true or false, not {value!r}")
             gates[name] = value.lower() == "true"
         return gates
 
     default = ",".join(f"{name}={str(on).lower()}" for name, on in defaults.items())
-    flags.add_argument(
-        "--feature-gates", type=parse, default=default, help="NAME=true or NAME=false, with commas"
-    )
+    flags.add_argument("--feature-gates", type=parse, default=default, help="NAME=true or NAME=false, with commas")

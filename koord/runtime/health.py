@@ -3,7 +3,8 @@
 import socket
 import socketserver
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 
@@ -21,6 +22,8 @@ class Health:
     def __init__(self) -> None:
         self.live: list[Check] = []
         self.ready: list[Check] = []
+        # The paths that serve metrics, each with a test of which names it shows.
+        self.metric_paths: dict[str, Callable[[str], bool]] = {"/metrics": lambda _name: True}
 
     def healthz(self) -> tuple[str, int]:
         return _verdict(self.live)
@@ -33,6 +36,14 @@ def _verdict(checks: list[Check]) -> tuple[str, int]:
     if problems := [problem for check in checks if (problem := check())]:
         return "\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE
     return "ok\n", HTTPStatus.OK
+
+
+@dataclass(frozen=True)
+class _View:
+    shows: Callable[[str], bool]
+
+    def collect(self) -> Iterable[prometheus_client.Metric]:
+        return (metric for metric in prometheus_client.REGISTRY.collect() if self.shows(metric.name))
 
 
 def any_address() -> str:
@@ -54,8 +65,9 @@ def serve(health: Health, address: tuple[str, int]) -> socketserver.TCPServer:
                     text, status = health.healthz()
                 case "/readyz":
                     text, status = health.readyz()
-                case "/metrics":
-                    text, status = prometheus_client.generate_latest().decode(), HTTPStatus.OK
+                case path if path in health.metric_paths:
+                    text = prometheus_client.generate_latest(_View(health.metric_paths[path])).decode()
+                    status = HTTPStatus.OK
                     content_type = "text/plain; version=0.0.4; charset=utf-8"
                 case _:
                     text, status = "try /healthz, /readyz or /metrics\n", HTTPStatus.NOT_FOUND

@@ -1,0 +1,1 @@
+"""The controllers of koord-manager, one to a folder."""

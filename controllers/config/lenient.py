@@ -1,0 +1,44 @@
+"""Reading settings as Koordinator does: any case in field names, null for unset, unknown fields ignored."""
+
+import difflib
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+
+from koord.api.meta import Json, decode
+
+
+def load_object(text: str) -> Json:
+    """Raises ValueError. An editor's byte order mark survives `kubectl create configmap --from-file`."""
+    value = decode(text.removeprefix("\ufeff"), object)
+    if not isinstance(value, dict | None):
+        raise ValueError("expected a JSON object")
+    return value or {}
+
+
+def normalize(raw: Any, target: type[msgspec.Struct], ignored: list[str], path: str = "") -> Any:
+    """`raw` with the field names that `target` has. A sentence for each other field is added to `ignored`."""
+    return _normalize(raw, inspect.type_info(target), ignored, path)
+
+
+def _normalize(raw: Any, info: inspect.Type, ignored: list[str], path: str) -> Any:
+    if isinstance(info, inspect.Metadata):
+        return _normalize(raw, info.type, ignored, path)
+    if isinstance(info, inspect.UnionType):
+        return _normalize(raw, info.types[0], ignored, path)
+    if isinstance(info, inspect.VarTupleType) and isinstance(raw, list):
+        return [_normalize(item, info.item_type, ignored, f"{path}[{n}]") for n, item in enumerate(raw)]
+    if not (isinstance(info, inspect.StructType) and isinstance(raw, dict)):
+        return raw
+    fields = {field.encode_name.lower(): field for field in info.fields}
+    result = {}
+    for name, value in raw.items():
+        where = f"{path}.{name[:64]}".removeprefix(".")
+        if (field := fields.get(name.lower())) is None:
+            close = difflib.get_close_matches(name[:64].lower(), fields, n=1) if len(ignored) < 20 else []
+            hint = f"; did you mean {fields[close[0]].encode_name}?" if close else ""
+            ignored.append(f"unknown field {where} is ignored{hint}")
+        elif value is not None:
+            result[field.encode_name] = _normalize(value, field.type, ignored, where)
+    return result

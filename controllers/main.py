@@ -1,0 +1,136 @@
+"""koord-manager: every replica keeps its caches warm, and the leader runs the controllers."""
+
+import argparse
+import logging
+import os
+import socket
+import threading
+import time
+import uuid
+from functools import partial
+
+from controllers.config.colocation import KEY
+from controllers.config.source import ACK_NAME, ACK_NAMESPACE, ConfigSource
+from controllers.nodemetric.reconciler import NodeMetrics
+from controllers.overcommit.publication import held_by
+from controllers.overcommit.reconciler import BatchCapacity
+from koord.api.core import ConfigMap, Node
+from koord.api.meta import Object
+from koord.api.nodemetric import NodeMetric
+from koord.api.pod import Pod
+from koord.kube.lease import Elector, LeadershipLostError
+from koord.kube.queue import WorkQueue
+from koord.runtime import flags
+from koord.runtime.daemon import Daemon, run
+
+log = logging.getLogger(__name__)
+
+LEASE_NAME = "koordinator-manager"
+_LIVE_PODS = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+_WORKERS = 4
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = flags.parser("koord-manager", "Publishes each node's idle capacity for batch pods.", http_port=8080)
+    parser.add_argument("--config-namespace", help="the ConfigMap's namespace, if not --namespace")
+    parser.add_argument("--slo-config-name", default="slo-controller-config", help="the ConfigMap's name")
+    parser.add_argument("--lease-seconds", type=int, default=15, help="how long a dead leader holds its Lease")
+    parser.add_argument("--dry-run", action="store_true", help="log each write, store none, and take no Lease")
+    options = parser.parse_args()
+    if options.lease_seconds < 1:
+        parser.error("--lease-seconds must be at least 1")
+    return options
+
+
+class Manager:
+    def __init__(self, daemon: Daemon, options: argparse.Namespace) -> None:
+        self._daemon = daemon
+        self._leading = threading.Event()
+        self._nodes = daemon.informer(Node)
+        self._metrics = daemon.informer(NodeMetric)
+        self._pods = daemon.informer(Pod, fields=_LIVE_PODS, index=lambda pod: pod.spec.node_name)
+        self._config = ConfigSource(
+            daemon.informer(
+                ConfigMap, namespace=options.config_namespace or options.namespace, name=options.slo_config_name
+            ),
+            daemon.informer(ConfigMap, namespace=ACK_NAMESPACE, name=ACK_NAME),
+            daemon.events,
+            self._leading.is_set,
+            [self._queue_all_nodes],
+        )
+        self._config_queue = WorkQueue("config")
+        self._metric_queue = WorkQueue("nodemetric")
+        self._capacity_queue = WorkQueue("overcommit")
+        for informer in (self._config.own, self._config.ack):
+            informer.subscribe(lambda _old, _new: self._config_queue.add(KEY))
+        self._nodes.subscribe(self._node_changed)
+        self._metrics.subscribe(self._node_changed)
+        self._pods.subscribe(self._pod_changed)
+
+    def follow(self) -> None:
+        self._config.reconcile(KEY)
+        self._daemon.spawn("config", partial(self._config_queue.work, self._config.reconcile))
+
+    def lead(self) -> None:
+        self._leading.set()
+        self._config_queue.add(KEY)
+        daemon = self._daemon
+        metrics = NodeMetrics(daemon.client, self._nodes, self._metrics, self._config)
+        capacity = BatchCapacity(
+            daemon.client, daemon.events, self._nodes, self._metrics, self._pods, self._config, time.time
+        )
+        self._queue_all_nodes()
+        for _ in range(_WORKERS):
+            daemon.spawn("nodemetric", partial(self._metric_queue.work, metrics.reconcile))
+            daemon.spawn("overcommit", partial(self._capacity_queue.work, capacity.reconcile))
+
+    def _queue_node(self, name: str) -> None:
+        if self._leading.is_set():
+            self._metric_queue.add(name)
+            self._capacity_queue.add(name)
+
+    def _queue_all_nodes(self) -> None:
+        for each in (*self._nodes.all(), *self._metrics.all()):
+            self._queue_node(each.name)
+
+    def _node_changed(self, old: Object | None, new: Object | None) -> None:
+        for each in filter(None, (old, new)):
+            self._queue_node(each.name)
+
+    def _pod_changed(self, old: Pod | None, new: Pod | None) -> None:
+        """Only the floor follows pods at once: a pod that holds lent resources has come or gone."""
+        if not self._leading.is_set() or (old and new and old.metadata.uid == new.metadata.uid):
+            return
+        for pod in filter(None, (old, new)):
+            if any(held_by([pod]).values()):
+                self._capacity_queue.add(pod.spec.node_name)
+
+
+def serve(options: argparse.Namespace, daemon: Daemon) -> None:
+    manager = Manager(daemon, options)
+    daemon.start()
+    if not daemon.wait_until_synced():
+        return
+    manager.follow()
+    if options.dry_run:
+        manager.lead()
+        daemon.stop.wait()
+        return
+    identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
+    elector = Elector(daemon.client, options.namespace, LEASE_NAME, identity, options.lease_seconds)
+    try:
+        elector.run(daemon.stop, manager.lead)
+    except LeadershipLostError as error:
+        log.error("lost the Lease", extra={"error": error})
+        os._exit(1)  # No draining: a write still under way could land after the next leader's.
+    if daemon.drain():
+        elector.release()
+
+
+def main() -> None:
+    options = parse_flags()
+    run("koord-manager", options, partial(serve, options))
+
+
+if __name__ == "__main__":
+    main()

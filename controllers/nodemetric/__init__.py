@@ -1,0 +1,1 @@
+"""Keeps one NodeMetric for each node."""

@@ -1,0 +1,1 @@
+"""Publishes each node's idle capacity as batch resources."""

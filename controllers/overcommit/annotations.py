@@ -1,0 +1,76 @@
+"""The node annotations that bear on what it can lend. A malformed one counts as absent, with a warning."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeVar
+
+from msgspec import field
+
+from koord.api import names
+from koord.api.amounts import ZERO, Amounts
+from koord.api.classes import Priority
+from koord.api.core import Node
+from koord.api.cpuset import parse_cpuset
+from koord.api.meta import Struct, decode
+from koord.api.quantity import ResourceList
+
+T = TypeVar("T")
+
+
+class _Reservation(Struct, frozen=True, kw_only=True):
+    resources: ResourceList = {}
+    reserved_cpus: str = field(default="", name="reservedCPUs")
+
+
+class _Allocation(Struct, frozen=True, kw_only=True):
+    priority: str = ""
+    resources: ResourceList = {}
+
+
+class _Allocations(Struct, frozen=True, kw_only=True):
+    allocations: tuple[_Allocation, ...] = ()
+
+
+@dataclass(frozen=True)
+class NodeAnnotations:
+    reservation: Amounts
+    allocatable: Amounts  # Before any amplification, which would hide the kubelet's reservation.
+    third_party: Amounts
+    cpu_ratio: Fraction
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def of(cls, node: Node) -> "NodeAnnotations":
+        warnings = []
+
+        def read(key: str, parse: Callable[[str], T], absent: T) -> T:
+            try:
+                return parse(text) if (text := node.metadata.annotations.get(key)) else absent
+            except ValueError as error:
+                warnings.append(f"annotation {key} is ignored: {error}")
+                return absent
+
+        allocatable = node.status.allocatable
+        return cls(
+            reservation=read(names.NODE_RESERVATION, _reservation, ZERO),
+            allocatable=read(
+                names.RAW_ALLOCATABLE,
+                lambda text: Amounts.of(allocatable | decode(text, ResourceList)),
+                Amounts.of(allocatable),
+            ),
+            third_party=read(names.THIRD_PARTY_ALLOCATIONS, _third_party, ZERO),
+            cpu_ratio=read(names.CPU_NORMALIZATION_RATIO, lambda _: node.cpu_normalization_ratio(), Fraction(1)),
+            warnings=tuple(warnings),
+        )
+
+
+def _reservation(text: str) -> Amounts:
+    reservation = decode(text, _Reservation)
+    cpus = parse_cpuset(reservation.reserved_cpus)
+    return Amounts.of(reservation.resources | ({"cpu": len(cpus)} if cpus else {}))
+
+
+def _third_party(text: str) -> Amounts:
+    batch = [each for each in decode(text, _Allocations).allocations if each.priority == Priority.BATCH]
+    return sum((Amounts.of(each.resources, names.BATCH).at_least(ZERO) for each in batch), ZERO)
