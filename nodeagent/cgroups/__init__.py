@@ -1,0 +1,1 @@
+"""Finding, reading and writing cgroups, on v1 and v2."""

@@ -1,0 +1,1 @@
+"""Enforcing the batch requests and limits that the kubelet does not understand."""

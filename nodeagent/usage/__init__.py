@@ -1,0 +1,1 @@
+"""Measuring the node and its pods, and reporting it in the NodeMetric."""
