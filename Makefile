@@ -1,0 +1,55 @@
+# Every target does its own set-up, in .venv and in the user's cache folder.
+PYTHON ?= python3
+BIN := .venv/bin
+VERSION := $(shell sed -n 's/^__version__ = "\(.*\)"/\1/p' koord/__init__.py)
+IMAGE ?= localhost/koordinator:$(VERSION)
+# The first one found.
+BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
+
+.PHONY: demo test test-unit test-cluster test-full lint generate image clean
+
+demo: .venv/installed
+	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
+
+test: test-unit test-cluster
+
+test-unit: .venv/installed-dev
+	$(BIN)/pytest -q tests/unit
+
+test-cluster: .venv/installed-dev
+	$(BIN)/koordctl sandbox run -- $(BIN)/pytest -q tests/cluster
+
+test-full: test
+	$(BIN)/pytest -v tests/slow tests/guest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+generate: .venv/installed
+	$(BIN)/koordctl sandbox run --nodes 0 --no-addon -- $(BIN)/python scripts/generate.py
+
+image:
+	$(if $(BUILDER),,$(error make image needs docker, podman or buildah; install one))
+	$(BUILDER) build $(if $(BASE),--build-arg BASE=$(BASE)) $(BUILD_FLAGS) --tag $(IMAGE) .
+
+clean:
+	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+
+.venv/pyvenv.cfg:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \
+		{ echo "Python 3.11 or later is needed; name one with make PYTHON=..." >&2; exit 2; }
+	@$(PYTHON) -m venv .venv >/dev/null 2>&1 || \
+		{ rm -rf .venv; echo "$(PYTHON) cannot make a virtual environment; install python3-venv" >&2; exit 2; }
+
+.venv/installed: .venv/pyvenv.cfg pyproject.toml
+	@echo "Installing into .venv (once) ..." >&2
+	@$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/pyvenv.cfg pyproject.toml
+	@echo "Installing into .venv, with the test tools (once) ..." >&2
+	@$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch .venv/installed $@

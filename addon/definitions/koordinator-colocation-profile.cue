@@ -1,0 +1,105 @@
+import "strings"
+
+"koordinator-colocation-profile": {
+	type:        "component"
+	description: "Gives matching pods a QoS class, a priority, a scheduler and batch resources as they are created."
+	attributes: {
+		workload: type: "autodetects.core.oam.dev"
+		status: {
+			healthPolicy: "isHealth: true"
+			customStatus: #"""
+				message: *"applies to new pods" | string
+				if context.output.metadata.annotations != _|_ {
+					if context.output.metadata.annotations["config.koordinator.sh/folded-keys"] != _|_ {
+						message: "applies to new pods; read as if under matchLabels: " + context.output.metadata.annotations["config.koordinator.sh/folded-keys"]
+					}
+				}
+				"""#
+		}
+	}
+}
+
+template: {
+	_selectors: ["namespaceSelector", "selector"]
+	_given: {for field, value in parameter if (value & null) == _|_ {(field): value}}
+
+	// A label written beside matchLabels, not under it, would be pruned, and the profile would match every pod.
+	_stray: {for field in _selectors {
+		(field): {
+			if _given[field] != _|_ {
+				for key, value in _given[field] if key != "matchLabels" && key != "matchExpressions" {(key): value}
+			}
+		}
+	}}
+	_folded: [for field in _selectors for key, _ in _stray[field] {"\(field).\(key)"}]
+
+	output: {
+		apiVersion: "config.koordinator.sh/v1alpha1"
+		kind:       "ClusterColocationProfile"
+		metadata: {
+			name: *context.name | string
+			if _given.name != _|_ {name: _given.name}
+			if len(_folded) > 0 {annotations: "config.koordinator.sh/folded-keys": strings.Join(_folded, ", ")}
+			if parameter.skipUpdateResources {annotations: "config.koordinator.sh/skip-update-resources": "true"}
+		}
+		spec: {
+			for field, value in _given if field != "name" && field != "skipUpdateResources" && field != "namespaceSelector" && field != "selector" {
+				(field): value
+			}
+			for field in _selectors if _given[field] != _|_ {
+				(field): {
+					for key, value in _given[field] if key == "matchLabels" || key == "matchExpressions" if (value & null) == _|_ {(key): value}
+					if len(_stray[field]) > 0 {matchLabels: _stray[field]}
+				}
+			}
+		}
+	}
+
+	#Selector: {
+		// +usage=Labels that must have these values
+		matchLabels?: null | {[string]: string}
+		// +usage=Tests on labels that must all hold
+		matchExpressions?: null | [...{
+			// +usage=The label to test
+			key: string
+			// +usage=How to test it
+			operator: "In" | "NotIn" | "Exists" | "DoesNotExist"
+			// +usage=Required for In and NotIn
+			values?: [...string]
+		}]
+		[!~"^match(Labels|Expressions)$"]: string
+	}
+
+	parameter: close({
+		// +usage=Name of the profile, which is cluster-wide. The default is the component's name
+		name?: null | string
+		// +usage=Namespaces whose pods may match. Absent or empty matches all
+		namespaceSelector?: null | #Selector
+		// +usage=Pods that match, by their labels. Absent or empty matches all
+		selector?: null | #Selector
+		// +usage=Percent of matching pods to change, as 30 or "30%". The default is 100
+		probability?: null | int | =~"^[0-9]+%$"
+		// +usage=Labels to set on the pod
+		labels?: null | {[string]: string}
+		// +usage=Annotations to set on the pod
+		annotations?: null | {[string]: string}
+		// +usage=Labels to copy, from source key to target key
+		labelKeysMapping?: null | {[string]: string}
+		// +usage=Annotations to copy, from source key to target key
+		annotationKeysMapping?: null | {[string]: string}
+		// +usage=Text to append to the value of each of these labels that the pod has
+		labelSuffixes?: null | {[string]: string}
+		// +usage=The scheduler that places the pod, such as koord-scheduler
+		schedulerName?: null | string
+		// +usage=The pod's QoS class
+		qosClass?: null | "LSE" | "LSR" | "LS" | "BE" | "SYSTEM"
+		// +usage=An existing PriorityClass, such as koord-batch
+		priorityClassName?: null | string
+		// +usage=The pod's rank within its priority class; higher wins
+		koordinatorPriority?: null | int & >=-2147483648 & <=2147483647
+		// +usage=A strategic merge patch for the whole pod, applied last
+		patch?: null | {...}
+		// +usage=Leave cpu and memory as they are, even at batch or mid priority
+		skipUpdateResources: *false | bool
+	})
+}

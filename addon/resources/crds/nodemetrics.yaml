@@ -1,0 +1,305 @@
+# Generated from koord/api by `make generate`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: nodemetrics.slo.koordinator.sh
+spec:
+  group: slo.koordinator.sh
+  scope: Cluster
+  names:
+    kind: NodeMetric
+    listKind: NodeMetricList
+    plural: nodemetrics
+    singular: nodemetric
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: CPU
+      type: string
+      jsonPath: .status.nodeMetric.nodeUsage.resources.cpu
+    - name: Memory
+      type: string
+      jsonPath: .status.nodeMetric.nodeUsage.resources.memory
+    - name: Reported
+      type: date
+      jsonPath: .status.updateTime
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        description: The measured CPU and memory use of the node of the same name, and of its pods.
+        type: object
+        properties:
+          metadata:
+            type: object
+          spec:
+            type: object
+            properties:
+              metricCollectPolicy:
+                description: How to measure. The manager copies it from colocation-config.
+                type: object
+                properties:
+                  aggregateDurationSeconds:
+                    description: The window of the means.
+                    type: integer
+                  reportIntervalSeconds:
+                    description: The time between reports.
+                    type: integer
+                  nodeAggregatePolicy:
+                    type: object
+                    properties:
+                      durations:
+                        description: Windows for percentiles, such as 5m.
+                        type: array
+                        items:
+                          type: string
+                  nodeMemoryCollectPolicy:
+                    enum:
+                    - usageWithHotPageCache
+                    - usageWithPageCache
+                    - usageWithoutPageCache
+                    type: string
+          status:
+            type: object
+            properties:
+              updateTime:
+                description: When the agent last reported.
+                type: string
+                format: date-time
+              nodeMetric:
+                type: object
+                properties:
+                  nodeUsage:
+                    description: Mean use of the whole node.
+                    type: object
+                    properties:
+                      resources:
+                        type: object
+                        additionalProperties:
+                          pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          x-kubernetes-int-or-string: true
+                      devices:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                  systemUsage:
+                    description: Mean use outside all pods.
+                    type: object
+                    properties:
+                      resources:
+                        type: object
+                        additionalProperties:
+                          pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          x-kubernetes-int-or-string: true
+                      devices:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                  aggregatedNodeUsages:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        duration:
+                          type: string
+                        usage:
+                          description: 'By statistic: avg, p50, p90, p95 and p99.'
+                          type: object
+                          additionalProperties:
+                            type: object
+                            properties:
+                              resources:
+                                type: object
+                                additionalProperties:
+                                  pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  x-kubernetes-int-or-string: true
+                              devices:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                  aggregatedSystemUsages:
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        duration:
+                          type: string
+                        usage:
+                          description: 'By statistic: avg, p50, p90, p95 and p99.'
+                          type: object
+                          additionalProperties:
+                            type: object
+                            properties:
+                              resources:
+                                type: object
+                                additionalProperties:
+                                  pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                  anyOf:
+                                  - type: integer
+                                  - type: string
+                                  x-kubernetes-int-or-string: true
+                              devices:
+                                type: array
+                                items:
+                                  type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                  numaUsages:
+                    type: array
+                    items:
+                      type: object
+                      required:
+                      - numaNodeID
+                      properties:
+                        numaNodeID:
+                          type: integer
+                        nodeUsage:
+                          type: object
+                          properties:
+                            resources:
+                              type: object
+                              additionalProperties:
+                                pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                x-kubernetes-int-or-string: true
+                            devices:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                        systemUsage:
+                          type: object
+                          properties:
+                            resources:
+                              type: object
+                              additionalProperties:
+                                pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                x-kubernetes-int-or-string: true
+                            devices:
+                              type: array
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+              podsMetric:
+                description: Mean use of each pod.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                    podUsage:
+                      type: object
+                      properties:
+                        resources:
+                          type: object
+                          additionalProperties:
+                            pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                        devices:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                    priority:
+                      type: string
+                    qos:
+                      type: string
+                    extensions:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+              hostApplicationMetric:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    usage:
+                      type: object
+                      properties:
+                        resources:
+                          type: object
+                          additionalProperties:
+                            pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            x-kubernetes-int-or-string: true
+                        devices:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                    priority:
+                      type: string
+                    qos:
+                      type: string
+              prodReclaimableMetric:
+                type: object
+                properties:
+                  resource:
+                    type: object
+                    properties:
+                      resources:
+                        type: object
+                        additionalProperties:
+                          pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          x-kubernetes-int-or-string: true
+                      devices:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+              prodPeakMetric:
+                type: object
+                properties:
+                  resource:
+                    type: object
+                    properties:
+                      resources:
+                        type: object
+                        additionalProperties:
+                          pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          x-kubernetes-int-or-string: true
+                      devices:
+                        type: array
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+          apiVersion:
+            type: string
+          kind:
+            type: string

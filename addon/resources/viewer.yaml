@@ -1,0 +1,18 @@
+# Lets whoever may view the cluster view our objects too.
+#
+# It also keeps the CRDs up to date. They share a component with this file, and vela never re-applies a
+# component in which every object is exempt from garbage collection.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: koordinator:view
+  labels:
+    app.kubernetes.io/part-of: koordinator
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [config.koordinator.sh]
+    resources: [clustercolocationprofiles]
+    verbs: [get, list, watch]
+  - apiGroups: [slo.koordinator.sh]
+    resources: [nodemetrics]
+    verbs: [get, list, watch]

@@ -1,0 +1,70 @@
+package main
+
+import "list"
+
+_webhookService: "koordinator-webhook-service"
+_webhookSecret:  "koordinator-webhook-certs"
+_mutating:       "koordinator-mutating-webhook-configuration"
+_validating:     "koordinator-validating-webhook-configuration"
+
+_webhook: {
+	let identity = _identity & {
+		account: "koord-webhook"
+		grants: [
+			{rules: [
+				{apiGroups: ["config.koordinator.sh"], resources: ["clustercolocationprofiles"], verbs: ["list", "watch"]},
+				{apiGroups: [""], resources: ["namespaces"], verbs: _read},
+				{apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: _read},
+				{
+					apiGroups: ["admissionregistration.k8s.io"]
+					resources: ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
+					resourceNames: [_mutating, _validating]
+					verbs: ["list", "watch", "patch"]
+				},
+				_writeEvents,
+			]},
+			{within: parameter.namespace, rules: [
+				{apiGroups: [""], resources: ["secrets"], resourceNames: [_webhookSecret], verbs: ["get", "list", "watch", "patch"]},
+				// To replace the Secret if it is deleted. RBAC cannot limit `create` to a name.
+				{apiGroups: [""], resources: ["secrets"], verbs: ["create"]},
+			]},
+		]
+	}
+	setup: list.Concat([identity.objects, [
+		// It declares no data, so that re-applying it leaves the certificates alone.
+		{
+			apiVersion: "v1"
+			kind:       "Secret"
+			metadata: {name: _webhookSecret, namespace: parameter.namespace, labels: _partOf}
+			type: "Opaque"
+		},
+		{
+			apiVersion: "v1"
+			kind:       "Service"
+			metadata: {name: _webhookService, namespace: parameter.namespace, labels: _partOf}
+			spec: {
+				selector: "app.kubernetes.io/name": "koord-webhook"
+				ports: [{name: "webhook", port: 443, targetPort: "webhook"}]
+			}
+		},
+	]])
+	workload: (_deployment & {
+		count: parameter.webhook.replicas
+		pod: {
+			app: "koord-webhook"
+			probed: {port: "webhook", scheme: "HTTPS"}
+			main: {
+				image: _image
+				command: ["koord-webhook"]
+				args: []
+				env: [_podNamespace]
+				ports: [{name: "webhook", containerPort: 9876}, {name: "metrics", containerPort: 8080}]
+				resources: {requests: {cpu: "100m", memory: "128Mi"}, limits: memory: "512Mi"}
+				volumeMounts: [{name: "scratch", mountPath: "/tmp"}]
+				// It goes on serving until every API server has dropped it from the Service.
+				lifecycle: preStop: exec: command: ["sleep", "5"]
+			}
+			template: spec: volumes: [{name: "scratch", emptyDir: {medium: "Memory", sizeLimit: "8Mi"}}]
+		}
+	}).object
+}

@@ -1,0 +1,3 @@
+from koordctl.main import main
+
+main()

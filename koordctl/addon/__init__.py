@@ -1,0 +1,1 @@
+"""The addon as plain manifests, without KubeVela."""

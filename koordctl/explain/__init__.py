@@ -1,0 +1,1 @@
+"""Why the components decide as they do, from the very functions that they run."""

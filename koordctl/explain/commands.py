@@ -1,0 +1,54 @@
+"""koordctl explain ..."""
+
+import json
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from koord.api.names import DEFAULT_NAMESPACE
+from koordctl import manifests, terminal
+from koordctl.errors import UserError
+from koordctl.explain import display
+from koordctl.explain.pod import explain
+from koordctl.explain.scene import Scene
+
+app = typer.Typer(help="Say what would be decided, and why.")
+
+
+class Output(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+@app.command()
+def pod(
+    files: Annotated[
+        list[str], typer.Option("--filename", "-f", metavar="FILE", help="A file, a folder, or - for standard input.")
+    ],
+    more_files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="More of them.")] = None,
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="For pods that name none.")] = "default",
+    addon_namespace: Annotated[
+        str, typer.Option(help="Where the addon runs; its pods are exempt.")
+    ] = DEFAULT_NAMESPACE,
+    output: Annotated[Output, typer.Option("--output", "-o")] = Output.TEXT,
+) -> None:
+    """Admit each Pod or workload in the files against the profiles, Namespaces and PriorityClasses in them.
+
+    Needs no cluster. Exits 1 if a pod is denied.
+    """
+    paths = [*files, *(more_files or [])]
+    scene = Scene.of(manifests.read(paths), namespace)
+    for warning in scene.warnings:
+        terminal.warn(warning)
+    if not scene.subjects:
+        raise UserError(f"no Pod or workload in {', '.join(paths)}")
+    explanations = [explain(subject, scene, addon_namespace) for subject in scene.subjects]
+    if output is Output.JSON:
+        print(json.dumps([each.as_json() for each in explanations], indent=2))
+    else:
+        screen = terminal.console()
+        for line in (line for each in explanations for line in display.pod_lines(each)):
+            screen.print(line)
+    if any(each.admission.denial for each in explanations):
+        raise typer.Exit(1)

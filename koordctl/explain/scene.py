@@ -1,0 +1,124 @@
+"""A cluster as a set of files describes it."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import msgspec
+
+from koord.api import names
+from koord.api.classes import PRIORITY_VALUES
+from koord.api.core import Namespace, PriorityClass
+from koord.api.meta import Json, Object, ObjectMeta, without_nulls
+from koord.api.profile import ClusterColocationProfile, ProfileSpec
+from koord.api.selector import LabelSelector
+from koordctl.addon import application
+from koordctl.addon.application import Application
+from koordctl.addon.render import is_application
+from koordctl.errors import UserError
+from koordctl.manifests import Manifest
+from webhook import pod_schema
+
+_BUILT_IN_PRIORITIES = {
+    **{priority.value: value for priority, value in PRIORITY_VALUES.items()},
+    "system-cluster-critical": 2_000_000_000,
+    "system-node-critical": 2_000_001_000,
+}
+_TEMPLATE = ("spec", "template")
+_TEMPLATE_PATHS = {
+    **dict.fromkeys(
+        ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController"), _TEMPLATE
+    ),
+    "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
+    "PodTemplate": ("template",),
+}
+
+
+@dataclass(frozen=True)
+class Subject:
+    kind: str
+    name: str
+    namespace: str
+    pod: Json
+
+
+@dataclass
+class Scene:
+    """Of two objects with one name the later wins, as with `kubectl apply`."""
+
+    subjects: list[Subject] = field(default_factory=list)
+    profiles: dict[str, ClusterColocationProfile] = field(default_factory=dict)
+    namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
+    priority_classes: dict[str, PriorityClass] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, found: Iterable[Manifest], default_namespace: str) -> "Scene":
+        scene = cls()
+        for name, value in _BUILT_IN_PRIORITIES.items():
+            scene.priority_classes[name] = PriorityClass(metadata=ObjectMeta(name=name), value=value)
+        for manifest in found:
+            for each in scene._expanded(manifest) if is_application(manifest) else [manifest]:
+                scene._add(each, default_namespace)
+        return scene
+
+    def namespace_labels(self, name: str) -> dict[str, str]:
+        return self.namespaces.get(name, {}) | {names.NAMESPACE_NAME: name}
+
+    def _expanded(self, manifest: Manifest) -> list[Manifest]:
+        app, objects = manifest.typed(Application), []
+        try:
+            for component in app.in_order():
+                if why := application.obstacle(component):
+                    self.warnings.append(f"{manifest.where}: {why}, so it is left out")
+                else:
+                    where = f"{manifest.where}, component {component.name}"
+                    objects += [Manifest(where, body) for body in application.expand(app, component)]
+        except UserError as error:
+            raise manifest.error(error) from None
+        return objects
+
+    def _add(self, manifest: Manifest, default_namespace: str) -> None:
+        if manifest.kind == ClusterColocationProfile.KIND.name:
+            profile = manifest.typed(ClusterColocationProfile)
+            self.profiles[profile.name] = profile
+            self.warnings += (
+                f"{manifest.where}: profile {profile.name}: {each}" for each in _unknown_fields(manifest.body)
+            )
+        elif manifest.kind == Namespace.KIND.name:
+            namespace = manifest.typed(Namespace)
+            self.namespaces[namespace.name] = namespace.metadata.labels
+        elif manifest.kind == PriorityClass.KIND.name:
+            priority_class = manifest.typed(PriorityClass)
+            self.priority_classes[priority_class.name] = priority_class
+        elif manifest.kind == "Pod" or manifest.kind in _TEMPLATE_PATHS:
+            self.subjects.append(_subject(manifest, default_namespace))
+
+
+def _subject(manifest: Manifest, default_namespace: str) -> Subject:
+    path = _TEMPLATE_PATHS.get(manifest.kind, ())
+    pod = manifest.body
+    for key in path:
+        if not isinstance(pod := pod.get(key), dict):  # type: ignore[assignment]
+            raise manifest.error(f"it has no {'.'.join(path)}")
+    if problem := next(pod_schema.type_problems(pod, path=".".join(path)), None):
+        raise manifest.error(problem)
+    pod, metadata = without_nulls(pod), manifest.typed(Object).metadata
+    if not pod.get("spec", {}).get("containers"):
+        raise manifest.error(f"it has no {'.'.join((*path, 'spec', 'containers'))}")
+    if path:
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": pod.get("metadata", {}), "spec": pod["spec"]}
+    name = metadata.name or pod.get("metadata", {}).get("generateName", "")
+    return Subject(manifest.kind, name, metadata.namespace or default_namespace, pod)
+
+
+def _unknown_fields(profile: Json) -> Iterator[str]:
+    """The API server would drop them, and a selector that loses its keys matches every pod."""
+    spec = profile.get("spec") or {}
+    for prefix, given, known in (
+        ("spec", spec, ProfileSpec),
+        ("spec.selector", spec.get("selector"), LabelSelector),
+        ("spec.namespaceSelector", spec.get("namespaceSelector"), LabelSelector),
+    ):
+        fields = {each.encode_name for each in msgspec.structs.fields(known)}
+        hint = "; labels go under matchLabels" if known is LabelSelector else ""
+        yield from (f"unknown field {prefix}.{key} is ignored{hint}" for key in given or {} if key not in fields)

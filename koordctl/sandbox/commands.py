@@ -1,0 +1,117 @@
+"""koordctl sandbox ..."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec import structs
+
+from koord.api.meta import Json
+from koordctl import cache, conda, terminal
+from koordctl.addon import arguments
+from koordctl.addon.render import render_addon
+from koordctl.errors import UserError
+from koordctl.sandbox import debian, images, python_layer, session
+from koordctl.sandbox.plan import KUBERNETES_VERSION, MAX_NODES, Plan
+
+app = typer.Typer(help="A real, throw-away Kubernetes.")
+
+_HOST_PROGRAMS = {"unshare": "util-linux", "nsenter": "util-linux", "mount": "mount", "ldd": "libc-bin"}
+_SANDBOX_TOOLS = ("kubectl", "koordctl", "on-node")
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def run(
+    command: Annotated[
+        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", help="The default is a shell.")
+    ] = None,
+    nodes: Annotated[int, typer.Option(min=0, max=MAX_NODES, help="How many nodes.")] = 2,
+    settings: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An addon parameter.")
+    ] = None,
+    no_addon: Annotated[bool, typer.Option("--no-addon", help="Start Kubernetes alone.")] = False,
+    simulate_nodes: Annotated[
+        bool, typer.Option("--simulate-nodes", help="Do without real nodes, even as root.")
+    ] = False,
+    timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long starting may take.")] = 300,
+    logs: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the cluster's logs here.")] = None,
+) -> None:
+    """Run a command beside a cluster with the addon ready in it, and exit with the command's code."""
+    command = command or [os.environ.get("SHELL") or "sh"]
+    if sys.platform != "linux":
+        raise UserError("the sandbox needs Linux; run it in a virtual machine")
+    if command[0] not in _SANDBOX_TOOLS and not shutil.which(command[0]):
+        raise UserError(f"{command[0]}: command not found")
+    if no_addon and settings:
+        raise UserError("--set is for the addon, so it cannot go with --no-addon")
+    real_nodes = nodes > 0 and not simulate_nodes and os.geteuid() == 0
+    if real_nodes:
+        _check_host()
+    objects = [] if no_addon else render_addon(_parameters(settings or []))
+    plan = _fetch_programs(
+        Plan(
+            nodes=nodes,
+            real_nodes=real_nodes,
+            timeout_seconds=timeout,
+            objects=objects,
+            cache=str(cache.folder()),
+            kubernetes_bin="",
+            logs=_log_folder(logs),
+        )
+    )
+    if not real_nodes:
+        why = (
+            "there are no nodes"
+            if nodes == 0
+            else "nodes are simulated" + ("" if simulate_nodes else " (real ones need root)")
+        )
+        terminal.say(
+            f"The control plane is real, but {why}: no container runs, and our components are local processes."
+        )
+    raise typer.Exit(session.run(plan, command))
+
+
+def _parameters(settings: list[str]) -> Json:
+    ours = [
+        f"kubernetesVersion={KUBERNETES_VERSION}",
+        f"scheduler.image={images.SCHEDULER}",
+        "imagePullPolicy=Never",
+        # The other nodes stay idle, and have all the more to lend.
+        r"nodeSelector.kubernetes\.io/hostname=node1",
+    ]
+    return arguments.parse([*ours, *settings])
+
+
+def _fetch_programs(plan: Plan) -> Plan:
+    def below_cache(path: Path) -> str:
+        return str(path.relative_to(plan.cache))
+
+    specs = ["etcd >=3.4", *(f"kubernetes-{part} =={KUBERNETES_VERSION}" for part in ("server", "node", "client"))]
+    plan = structs.replace(plan, kubernetes_bin=below_cache(conda.programs("kubernetes", specs)))
+    if not plan.real_nodes:
+        return plan
+    runtime = debian.unpack("containerd", debian.NODE_PACKAGES)
+    return structs.replace(plan, debian_root=below_cache(runtime), python_layer=below_cache(python_layer.cached()))
+
+
+def _check_host() -> None:
+    for program, package in _HOST_PROGRAMS.items():
+        if not shutil.which(program):
+            raise UserError(f"real nodes need {program}; install {package}, or pass --simulate-nodes")
+    probe = ["unshare", "--net", "--mount", "--pid", "--cgroup", "--fork", "--mount-proc", "true"]
+    if subprocess.run(probe, capture_output=True, check=False).returncode != 0:
+        raise UserError("real nodes need CAP_SYS_ADMIN; use a privileged container, or pass --simulate-nodes")
+
+
+def _log_folder(logs: Path | None) -> str:
+    if logs is None:
+        return ""
+    try:
+        logs.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UserError(f"cannot make {logs}: {error.strerror}") from None
+    return str(logs.resolve())

@@ -1,0 +1,41 @@
+"""Results go to standard output; progress and warnings to standard error."""
+
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+from rich.text import Text
+
+
+def console(*, stderr: bool = False) -> Console:
+    """Takes text as text: no markup, emoji or wrapping."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def printable(text: str) -> str:
+    """On one line, and with no character that would steer the terminal."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in " ".join(text.split()))
+
+
+def say(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    say(f"warning: {text}")
+
+
+@contextmanager
+def step(title: str) -> Iterator[None]:
+    """Shows that something slow is under way and, on a terminal, how long it took."""
+    screen = console(stderr=True)
+    if not screen.is_terminal:
+        say(f"{title} ...")
+        yield
+        return
+    started = time.monotonic()
+    with screen.status(Text(title)):
+        yield
+    screen.print(Text.assemble(("done ", "green"), title, (f" ({time.monotonic() - started:.1f} s)", "dim")))

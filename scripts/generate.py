@@ -1,0 +1,55 @@
+"""Rewrites the generated files: the CRDs from the types and, in a sandbox, the Pod schema from the API server."""
+
+import json
+import os
+from pathlib import Path
+
+from koord.api import crd
+from koord.api.meta import Json
+from koord.kube.client import Client
+from koord.kube.transport import Transport
+from koordctl import yaml_text
+
+ROOT = Path(__file__).resolve().parents[1]
+POD_SCHEMA = ROOT / "webhook" / "pod_schema.json"
+_SCALAR_TYPES = {"Quantity": "Quantity", "IntOrString": "IntOrString", "Time": "any", "FieldsV1": "any"}
+
+
+def crd_files() -> dict[Path, str]:
+    header = "# Generated from koord/api by `make generate`.\n"
+    return {
+        ROOT / "addon/resources/crds" / f"{kind.KIND.plural}.yaml": header
+        + yaml_text.dump_documents([crd.definition(kind)])
+        for kind in crd.CUSTOM_KINDS
+    }
+
+
+def pod_schema(client: Client) -> str:
+    """In the notation of webhook/pod_schema.py, one type to a line."""
+    schemas = json.loads(client.send("GET", "/openapi/v3/api/v1"))["components"]["schemas"]
+    types: dict[str, Json] = {}
+
+    def name_of(field: Json) -> str:
+        if reference := field.get("allOf", [field])[0].get("$ref"):
+            full_name = reference.rpartition("/")[2]
+            name: str = full_name.rpartition(".")[2]
+            if name not in _SCALAR_TYPES and name not in types:
+                types[name] = {}
+                types[name] = {key: name_of(each) for key, each in schemas[full_name].get("properties", {}).items()}
+            return _SCALAR_TYPES.get(name, name)
+        if field["type"] == "array":
+            merges = "merge" in field.get("x-kubernetes-patch-strategy", "")
+            return f"[{field.get('x-kubernetes-patch-merge-key', '*') if merges else ''}]{name_of(field['items'])}"
+        if field["type"] == "object":
+            return "{}" + name_of(field["additionalProperties"])
+        return str(field["format"] if field["type"] == "integer" else field["type"])
+
+    name_of({"$ref": "io.k8s.api.core.v1.Pod"})
+    return "{\n" + ",\n".join(f'"{name}": {json.dumps(types[name])}' for name in sorted(types)) + "\n}\n"
+
+
+if __name__ == "__main__":
+    for path, text in crd_files().items():
+        path.write_text(text)
+    if "KOORD_SANDBOX" in os.environ:
+        POD_SCHEMA.write_text(pod_schema(Client(Transport(agent="generate"))))
