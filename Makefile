@@ -14,7 +14,7 @@ demo: .venv/installed
 test: test-unit test-cluster
 
 test-unit: .venv/installed-dev
-	$(BIN)/pytest -q tests/unit
+	$(BIN)/pytest -q tests/unit tests/cgroups
 
 test-cluster: .venv/installed-dev
 	$(BIN)/koordctl sandbox run -- $(BIN)/pytest -q tests/cluster

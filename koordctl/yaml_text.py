@@ -77,7 +77,7 @@ def _check_size(text: str) -> None:
     nesting: list[tuple[str | None, int, int]] = []  # Anchor, and the total and deepest level before it.
     total = deepest = 0
     for event in yaml.parse(text, _Loader):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         if isinstance(event, yaml.CollectionStartEvent):
             anchors.pop(event.anchor or "", None)
             nesting.append((event.anchor, total, deepest))

@@ -27,7 +27,7 @@ template: {
 	_stray: {for field in _selectors {
 		(field): {
 			if _given[field] != _|_ {
-				for key, value in _given[field] if key != "matchLabels" && key != "matchExpressions" {(key): value}
+				for key, value in _given[field] if key != "matchLabels" && key != "matchExpressions" {(key): value & string}
 			}
 		}
 	}}
@@ -67,7 +67,7 @@ template: {
 			// +usage=Required for In and NotIn
 			values?: [...string]
 		}]
-		[!~"^match(Labels|Expressions)$"]: string
+		...
 	}
 
 	parameter: close({

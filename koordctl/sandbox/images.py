@@ -54,7 +54,7 @@ def add_file(archive: tarfile.TarFile, name: str, content: Path | bytes) -> None
         archive.addfile(info, file)
 
 
-def _layer(path: Path, files: Mapping[str, Path | bytes], links: Mapping[str, str] | None = None) -> Path:
+def layer_of(path: Path, files: Mapping[str, Path | bytes], links: Mapping[str, str] | None = None) -> Path:
     with tarfile.open(path, "w", format=tarfile.GNU_FORMAT) as layer:
         scratch = tarfile.TarInfo("tmp")
         scratch.type, scratch.mode = tarfile.DIRTYPE, 0o1777
@@ -72,13 +72,13 @@ def busybox_image(folder: Path, busybox: Path) -> Image:
     """It is the pause image too. Its second tag lets the examples run here unchanged."""
     applets = subprocess.run([busybox, "--list"], capture_output=True, text=True, check=True).stdout.split()
     links = {f"bin/{applet}": "busybox" for applet in applets if applet != "busybox"}
-    layer = _layer(folder / "busybox.tar", {"bin/busybox": busybox}, links)
+    layer = layer_of(folder / "busybox.tar", {"bin/busybox": busybox}, links)
     return Image([BUSYBOX, "busybox:1"], [layer], command=["sleep", "1000000"])
 
 
 def scheduler_image(folder: Path, base: Image, program: Path) -> Image:
     """`base` has the dynamic loader, which conda-forge's build needs."""
-    layer = _layer(folder / "scheduler.tar", {"usr/local/bin/kube-scheduler": program})
+    layer = layer_of(folder / "scheduler.tar", {"usr/local/bin/kube-scheduler": program})
     return Image([SCHEDULER], [*base.layers, layer])
 
 
@@ -93,7 +93,7 @@ def koordinator_image(folder: Path, base: Image, python: Path) -> Image:
     }
     for command, module in daemon_modules().items():
         files[f"usr/local/bin/{command}"] = f"#!{python}\nfrom {module} import main\nmain()\n".encode()
-    layers = [*base.layers, _layer(folder / "koordinator.tar", files)]
+    layers = [*base.layers, layer_of(folder / "koordinator.tar", files)]
     return Image([KOORDINATOR], layers, [*base.environment, f"PYTHONPATH={SITE}"])
 
 

@@ -1,0 +1,118 @@
+"""What tests do to the sandbox, and read from it."""
+
+import json
+import os
+import signal
+from pathlib import Path
+
+from koord.api import quantity
+from tests.support import eventually, get, kubectl, run
+
+OURS = "koordinator-system"
+STRATEGY = "node.koordinator.sh/colocation-strategy"
+FAST_REPORTS = '{"metricReportIntervalSeconds": 5}'
+MUTATING = "mutatingwebhookconfiguration/koordinator-mutating-webhook-configuration"
+
+
+def apply(*objects):
+    kubectl(
+        "apply",
+        "--server-side",
+        "--force-conflicts",
+        "-f",
+        "-",
+        body={"apiVersion": "v1", "kind": "List", "items": objects},
+    )
+
+
+def dry_create(pod, *flags):
+    return kubectl("create", "--dry-run=server", "-o", "json", "-f", "-", *flags, body=pod, check=False)
+
+
+def admitted(pod):
+    done = dry_create(pod)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def webhook_replicas_agree(pod):
+    """Returns once some profile reaches this pod several times running. Only then does the webhook mark it."""
+
+    def reached():
+        done = dry_create(pod)
+        return "denied the request" in done.stderr or "selfLink" in done.stdout
+
+    eventually(lambda: all(reached() for _ in range(3)))
+
+
+def allocatable(node):
+    return {name: quantity.whole(value) for name, value in get("node", node)["status"]["allocatable"].items()}
+
+
+def colocation_config(value, name="ack-slo-config", namespace="kube-system"):
+    text = value if isinstance(value, str | None) else json.dumps(value)
+    kubectl(
+        "patch",
+        "configmap",
+        name,
+        "-n",
+        namespace,
+        "--type=merge",
+        "-p",
+        json.dumps({"data": {"colocation-config": text}}),
+    )
+
+
+def events(name, reason):
+    selector = f"--field-selector=involvedObject.name={name},reason={reason}"
+    return [event["message"] for event in get("events", "--all-namespaces", selector)["items"]]
+
+
+def running_pod(namespace, *selection, seconds=120):
+    def find():
+        return next(
+            (pod for pod in get("pods", "-n", namespace, *selection)["items"] if pod["status"]["phase"] == "Running"),
+            None,
+        )
+
+    return eventually(find, seconds)
+
+
+def our_pods(app, node=None):
+    pods = get("pods", "-n", OURS, f"--selector=app.kubernetes.io/name={app}")["items"]
+    return [
+        pod
+        for pod in pods
+        if "deletionTimestamp" not in pod["metadata"] and node in (None, pod["spec"].get("nodeName"))
+    ]
+
+
+def fetch(pod, port, path):
+    return kubectl(
+        "get", "--raw", f"/api/v1/namespaces/{OURS}/pods/{pod['metadata']['name']}:{port}/proxy{path}"
+    ).stdout
+
+
+def cgroup_files(pod, container=None):
+    """The paths of a pod's or a container's CPU weight, CPU quota and memory limit, as its node sees them."""
+    statuses = pod["status"].get("initContainerStatuses", []) + pod["status"]["containerStatuses"]
+    ids = {status["name"]: status.get("containerID", "").rpartition("/")[2] for status in statuses}
+    directory = f"kubepods/besteffort/pod{pod['metadata']['uid']}" + (f"/{ids[container]}" if container else "")
+    if Path("/sys/fs/cgroup/cgroup.controllers").exists():
+        return [f"/sys/fs/cgroup/{directory}/{name}" for name in ("cpu.weight", "cpu.max", "memory.max")]
+    names = ("cpu.shares", "cpu.cfs_quota_us", "memory.limit_in_bytes")
+    return [f"/sys/fs/cgroup/{name.partition('.')[0]}/{directory}/{name}" for name in names]
+
+
+def limits(pod, container=None):
+    """CPU quota and memory limit."""
+    lines = run("on-node", pod["spec"]["nodeName"], "cat", *cgroup_files(pod, container)[1:]).stdout.splitlines()
+    return tuple(line.split()[0] for line in lines)
+
+
+def restart(service):
+    """The sandbox starts a service again when it exits."""
+    file = Path(os.environ["KOORD_SANDBOX"], f"{service}.pid")
+    pid = file.read_text()
+    os.kill(int(pid), signal.SIGKILL)
+    eventually(lambda: file.read_text() not in (pid, ""))

@@ -1,0 +1,50 @@
+"""The same tests and the same demo as on this machine, in an emulated one with cgroup v2."""
+
+import platform
+import shlex
+import sys
+
+import pytest
+
+from tests.demo_output import ADMISSION, V2_LIMITS, assert_shows
+from tests.guest import machine
+from tests.support import KOORDCTL, koordctl, require
+
+PYTEST = f"CI=true {shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
+
+
+@pytest.fixture(autouse=True)
+def _emulator():
+    require(platform.machine() == "x86_64", "an x86-64 machine, whose programs the emulated one runs")
+
+
+def test_the_agents_cgroup_code():
+    code, output = machine.run(f"test -e /sys/fs/cgroup/cgroup.controllers && {PYTEST} tests/cgroups", seconds=900)
+
+    assert code == 0, output
+
+
+def test_a_cgroup_that_holds_processes_as_in_a_container_is_used_and_put_back():
+    script = f"""set -e; cd /sys/fs/cgroup
+        echo +cpu +cpuset +memory +pids >cgroup.subtree_control; mkdir box; echo $$ >box/cgroup.procs; cd - >/dev/null
+        {PYTEST} tests/cgroups -k 'once and cgroupfs'
+        echo "left: [$(find /sys/fs/cgroup/box -mindepth 1 -type d; cat /sys/fs/cgroup/box/cgroup.subtree_control)]"
+        cat /proc/self/cgroup"""
+
+    code, output = machine.run(script, seconds=600)
+
+    assert code == 0, output
+    assert "left: []\n0::/box\n" in output
+
+
+def test_the_whole_sandbox_under_systemd():
+    require(machine.SYSTEMD.exists(), "systemd")
+    koordctl("sandbox", "run", "--nodes=1", "--", "true", timeout=900)  # The emulated machine can fetch nothing.
+    demo = [*KOORDCTL, "sandbox", "run", "--timeout=2400", "--", sys.executable, "scripts/demo.py", "--patience=900"]
+    leftovers = "sleep 5; echo left: $(find /sys/fs/cgroup -name 'koord-*')"
+
+    code, output = machine.run(f"{shlex.join(demo)} && {leftovers}", seconds=3600, memory="10G", cpus=4, systemd=True)
+
+    assert code == 0, output
+    assert_shows(output, ADMISSION, V2_LIMITS)
+    assert "left:\n" in output

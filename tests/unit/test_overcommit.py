@@ -1,0 +1,189 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from controllers.config.strategy import DEFAULTS, Strategy
+from controllers.overcommit.annotations import NodeAnnotations
+from controllers.overcommit.formula import NodeFacts, Offer, Reason, offer
+from controllers.overcommit.publication import Publication, held_by
+from koord.api.amounts import Amounts
+from koord.api.meta import convert
+from koord.api.nodemetric import NodeMetricStatus
+from tests.builders import BATCH_CPU, BATCH_MEMORY, BE, MID_CPU, MID_MEMORY, QOS, batch, container, node, pod
+
+G = 10**9
+PREFIX = "node.koordinator.sh/"
+ORIGIN = PREFIX + "originExtendedAllocatable"
+REPORTED_AT = datetime(2030, 1, 1, 10, tzinfo=UTC)
+
+
+def usage(cpu, memory):
+    return {"resources": {"cpu": cpu, "memory": memory}}
+
+
+def service(name, qos, cpu, memory):
+    return pod(container(requests={"cpu": cpu, "memory": memory}), name=name, labels={QOS: qos})
+
+
+PODS = [
+    service("ls", "LS", "8", "20G"),
+    service("lse", "LSE", "4", "10G"),
+    service("new", "LS", "2", "4G"),
+    pod(container(requests=batch("6k", "9G")), name="job", labels=BE),
+]
+REPORT = {
+    "updateTime": REPORTED_AT.isoformat(),
+    "nodeMetric": {"nodeUsage": usage("11", "38G"), "systemUsage": usage("1500m", "6G")},
+    "podsMetric": [
+        {"namespace": "default", "name": name, "podUsage": usage(cpu, memory), "priority": priority}
+        for name, cpu, memory, priority in [
+            ("ls", "3", "12G", "koord-prod"),
+            ("lse", "1", "11G", "koord-prod"),
+            ("deleted", "500m", "1G", "koord-prod"),
+            ("job", "5", "8G", "koord-batch"),
+            ("deleted-job", "5", "8G", "koord-batch"),
+        ]
+    ],
+}
+
+
+def decide(settings=None, *, annotations=None, report=None, pods=(), age=0, allocatable_cpu="31"):
+    """A node of 32 cores and 100G, with margin 12800/35G, system 2000/6G and services using 9500/28G."""
+    annotations = {
+        PREFIX + key: value for key, value in ({"reservation": '{"reservedCPUs":"0-1"}'} | (annotations or {})).items()
+    }
+    subject = node({"cpu": "32", "memory": "100G"}, {"cpu": allocatable_cpu, "memory": "96G"}, annotations=annotations)
+    facts = NodeFacts(
+        subject, NodeAnnotations.of(subject), convert(REPORT | (report or {}), NodeMetricStatus), [*PODS, *pods]
+    )
+    return offer(facts, convert({"enable": True} | (settings or {}), Strategy), now=REPORTED_AT.timestamp() + age)
+
+
+YARN = json.dumps(
+    {"allocations": [{"priority": name, "resources": batch("3k")} for name in ("koord-batch", "koord-prod")]}
+)
+APPLICATIONS = [{"usage": usage("1", "1G"), "priority": name} for name in ("koord-prod", "koord-mid", "koord-batch")]
+
+
+@pytest.mark.parametrize(
+    ("settings", "facts", "millicores", "gigabytes"),
+    [
+        pytest.param({}, {}, 7700, 31, id="by usage"),
+        pytest.param(
+            {"cpuCalculatePolicy": "request", "memoryCalculatePolicy": "request"}, {}, 7700, 27, id="by request"
+        ),
+        pytest.param(
+            {"cpuCalculatePolicy": "maxUsageRequest", "memoryCalculatePolicy": "maxUsageRequest"},
+            {},
+            2700,
+            23,
+            id="by the larger",
+        ),
+        pytest.param({"batchCPUThresholdPercent": 20, "batchMemoryThresholdPercent": 10}, {}, 6400, 10, id="capped"),
+        pytest.param({"cpuReclaimThresholdPercent": 10}, {}, 0, 31, id="never negative"),
+        pytest.param({"cpuReclaimThresholdPercent": 150}, {}, 36500, 31, id="a threshold above 100"),
+        pytest.param(
+            {"batchCPUThresholdPercent": 20},
+            {"annotations": {"cpu-normalization-ratio": "1.25", "thirdPartyAllocations": YARN}},
+            5000,
+            31,
+            id="capped, normalized, then shared",
+        ),
+        pytest.param({}, {"annotations": {"reservation": "{"}}, 8200, 31, id="a bad annotation counts as none"),
+        pytest.param(
+            {}, {"annotations": {"reservation": '{"resources":{"memory":"8G"}}'}}, 8200, 29, id="reserved memory"
+        ),
+        pytest.param(
+            {}, {"annotations": {"raw-allocatable": '{"cpu":"28"}'}, "allocatable_cpu": "56"}, 5700, 31, id="amplified"
+        ),
+        pytest.param({}, {"report": {"hostApplicationMetric": APPLICATIONS}}, 6200, 29, id="host applications"),
+        pytest.param(
+            {},
+            {"pods": [pod(container(requests={MID_CPU: "700", MID_MEMORY: "1G"}), priority=7000)]},
+            7000,
+            30,
+            id="mid",
+        ),
+        pytest.param({}, {"age": 900}, 7700, 31, id="a report at the age limit"),
+    ],
+)
+def test_what_a_node_lends(settings, facts, millicores, gigabytes):
+    assert decide(settings, **facts).for_pods == Amounts(millicores, gigabytes * G)
+
+
+def test_the_message_has_every_term():
+    assert "CPU 7700m = capacity 32000m - margin 12800m - system 2000m - services 9500m" in decide().message
+
+
+@pytest.mark.parametrize(
+    ("settings", "facts", "reason"),
+    [
+        ({"enable": False}, {}, Reason.DISABLED),
+        ({}, {"age": 901}, Reason.STALE_METRICS),
+        ({}, {"report": {"updateTime": None}}, Reason.NO_METRICS),
+        ({}, {"report": {"nodeMetric": None}}, Reason.NO_METRICS),
+        ({}, {"report": {"nodeMetric": {"systemUsage": usage("much", "1")}}}, Reason.NO_METRICS),
+    ],
+)
+def test_withdrawal(settings, facts, reason):
+    decision = decide(settings, **facts)
+
+    assert (decision.for_pods, decision.reason) == (None, reason)
+
+
+def publication(millicores, held=0):
+    amounts = None if millicores is None else Amounts(millicores, G)
+    decision = Offer(Reason.LENDING, "", amounts or Amounts(), amounts)
+    return Publication.of(decision, held_by([pod(container(requests=batch(held)))]))
+
+
+def after(written):
+    patch = written.status_patch(node())
+    status = {key: value for key, value in patch["status"]["capacity"].items() if value is not None}
+    return node({"cpu": "32"} | status, annotations=patch["metadata"]["annotations"])
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "refresh", "due"),
+    [
+        pytest.param((7700,), (8470,), False, False, id="a change of 10% waits"),
+        pytest.param((7700,), (8471,), False, True, id="a larger one does not"),
+        pytest.param((7700,), (7700,), True, True, id="nor does an old write"),
+        pytest.param((0,), (1,), False, True, id="from zero, any change"),
+        pytest.param((7700,), (None,), False, True, id="withdrawal"),
+        pytest.param((None,), (None,), True, False, id="nothing stays nothing"),
+        pytest.param((1000,), (1000, 1001), False, True, id="the floor rises at once"),
+        pytest.param((1000, 1001), (1000,), False, True, id="and falls at once"),
+        pytest.param((100, 5000), (900, 5000), False, True, id="the formula is kept current under the floor"),
+        pytest.param((None, 500), (None, 500), False, False, id="a floor alone is stable"),
+    ],
+)
+def test_when_a_node_is_written(before, now, refresh, due):
+    written = publication(*before)
+
+    assert publication(*now).is_due(after(written), DEFAULTS, was_floored=written.floored, refresh=refresh) is due
+
+
+def test_a_node_that_never_lent_is_never_written():
+    assert not publication(None).is_due(node(), DEFAULTS, was_floored=frozenset(), refresh=True)
+
+
+def test_the_patch_has_all_four_resources_and_the_formulas_own_figure():
+    patch = publication(8000, held=9000).status_patch(node())
+
+    assert patch["status"]["capacity"] == patch["status"]["allocatable"]
+    assert patch["status"]["capacity"] == {BATCH_CPU: "9000", BATCH_MEMORY: str(G), MID_CPU: "0", MID_MEMORY: "0"}
+    assert json.loads(patch["metadata"]["annotations"][ORIGIN]) == {"resources": batch("8k", "1G")}
+
+
+@given(st.lists(st.tuples(st.none() | st.integers(0, 1200), st.integers(0, 1200)), min_size=1, max_size=8))
+def test_a_node_never_advertises_less_than_its_pods_hold(history):
+    current, floored = node(), frozenset()
+    for millicores, held in history:
+        wanted = publication(millicores, held)
+        if wanted.is_due(current, DEFAULTS, was_floored=floored, refresh=False):
+            current, floored = after(wanted), wanted.floored
+        assert int(current.status.allocatable.get(BATCH_CPU, 0)) >= held
