@@ -45,9 +45,8 @@ def main() -> None:
         sys.exit("run it as root, with: koordctl sandbox run -- python benchmarks/agent_start.py")
     client = Client(Transport(agent="benchmark"))
     seconds = [restart_and_time(client) for _ in range(5)]
-    print(
-        f"first report: median {statistics.median(seconds):.1f} s, slowest {max(seconds):.1f} s (target {TARGET_SECONDS})"
-    )
+    median, slowest = statistics.median(seconds), max(seconds)
+    print(f"first report: median {median:.1f} s, slowest {slowest:.1f} s (target {TARGET_SECONDS})")
     sys.exit(max(seconds) >= TARGET_SECONDS)
 
 

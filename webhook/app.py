@@ -19,7 +19,7 @@ from webhook.review import Request, Review
 log = logging.getLogger(__name__)
 
 # The API server takes objects of 3 MiB, and a review holds two.
-MAX_REVIEW_BYTES = 7 * 2**20
+MAX_REVIEW_BYTES = 8 * 2**20
 REVIEWS = Counter("koord_webhook_reviews", "Admission requests.", ["path", "result"])
 SECONDS = Histogram(
     "koord_webhook_review_seconds",

@@ -19,6 +19,7 @@ _SYNTAX = re.compile(PATTERN)
 _BINARY = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _NANO = 10**9
+_LEFT_ALONE = re.compile(r"[1-9][0-9]*\.(?!000)[0-9]{3}")  # Such as 1.001, which it does not turn into 1001m.
 
 
 class QuantityError(ValueError):
@@ -33,6 +34,10 @@ def _split(quantity: Quantity) -> tuple[str, str]:
     return found[1], found[2] or ""
 
 
+def _power(suffix: str) -> int:
+    return _DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:])
+
+
 @lru_cache(maxsize=4096, typed=True)
 def parse(quantity: Quantity) -> Fraction:
     """The value as the API server keeps it: rounded away from zero to nine decimal places."""
@@ -40,7 +45,7 @@ def parse(quantity: Quantity) -> Fraction:
     if suffix in _BINARY:
         value = max(-Fraction(INT64_MAX), min(Fraction(INT64_MAX), Fraction(number) * 1024 ** _BINARY[suffix]))
     else:
-        value = Fraction(number) * Fraction(10) ** (_DECIMAL[suffix] if suffix in _DECIMAL else int(suffix[1:]))
+        value = Fraction(number) * Fraction(10) ** _power(suffix)
     rounded = Fraction(math.ceil(abs(value) * _NANO), _NANO)
     return -rounded if value < 0 else rounded
 
@@ -72,9 +77,11 @@ def format_millicores(millicores: int) -> str:
 
 
 def canonical(quantity: Quantity) -> str:
-    """The shortest spelling in the quantity's own notation: 1024Mi is 1Gi, and 2000 is 2k."""
-    value, suffix = parse(quantity), _split(quantity)[1]
+    """The spelling that the API server gives back: 1024Mi is 1Gi, and 2000 is 2k."""
+    value, (number, suffix) = parse(quantity), _split(quantity)
     if suffix not in _BINARY:
+        if _LEFT_ALONE.fullmatch(number) and _power(suffix) % 3 == 0 and _power(suffix) - 3 >= _DECIMAL["n"]:
+            return number + suffix
         return format_decimal(value, exponent=suffix not in _DECIMAL)
     if value.denominator != 1 or abs(value) < 1024:
         return format_decimal(value)

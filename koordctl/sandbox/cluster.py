@@ -126,7 +126,8 @@ class Cluster:
 
     def _apply(self, objects: list[Json]) -> None:
         listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        self.processes.run("kubectl", "apply", "--filename=-", feed=listing)
+        # To validate, kubectl would have the API server build its OpenAPI document, which is slow.
+        self.processes.run("kubectl", "apply", "--validate=false", "--filename=-", feed=listing)
 
     def _write_tools(self) -> Path:
         folder = self._state / "bin"

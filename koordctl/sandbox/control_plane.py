@@ -101,7 +101,8 @@ class ControlPlane:
                 *("--kubelet-client-certificate=kubelet-client.crt", "--kubelet-client-key=kubelet-client.key"),
                 *("--kubelet-preferred-address-types=InternalIP", "--allow-privileged"),
                 "--enable-aggregator-routing",  # No kube-proxy runs here, so call a Service's pods directly.
-                "--feature-gates=WatchList=false",  # It needs a newer etcd than conda-forge has.
+                # These need a newer etcd than conda-forge has.
+                "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false",
                 # An endpoint may not be on loopback.
                 f"--endpoint-reconciler-type={'none' if on_loopback else 'lease'}",
             ],

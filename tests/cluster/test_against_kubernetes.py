@@ -8,8 +8,16 @@ from hypothesis import strategies as st
 from koord.api import quantity
 from tests.builders import raw_pod
 from tests.strategies import pod_patches, pods, quantities
-from tests.support import kubectl
+from tests.support import koordctl, kubectl
 from webhook import strategic_merge
+
+
+def test_the_api_server_knows_every_field_of_the_addon():
+    rendered = koordctl("addon", "render").stdout
+
+    done = kubectl("apply", "--dry-run=server", "--validate=strict", "-f", "-", feed=rendered)
+
+    assert done.stdout.count("(server dry run)") == rendered.count("\nkind: ")
 
 
 def without_empties(value):

@@ -40,7 +40,18 @@ def test_a_cgroup_that_holds_processes_as_in_a_container_is_used_and_put_back():
 def test_the_whole_sandbox_under_systemd():
     require(machine.SYSTEMD.exists(), "systemd")
     koordctl("sandbox", "run", "--nodes=1", "--", "true", timeout=900)  # The emulated machine can fetch nothing.
-    demo = [*KOORDCTL, "sandbox", "run", "--timeout=2400", "--", sys.executable, "scripts/demo.py", "--patience=900"]
+    lighter = "--set=webhook.replicas=1,manager.replicas=1,scheduler.replicas=1"
+    demo = [
+        *KOORDCTL,
+        "sandbox",
+        "run",
+        "--timeout=2400",
+        lighter,
+        "--",
+        sys.executable,
+        "scripts/demo.py",
+        "--patience=900",
+    ]
     leftovers = "sleep 5; echo left: $(find /sys/fs/cgroup -name 'koord-*')"
 
     code, output = machine.run(f"{shlex.join(demo)} && {leftovers}", seconds=3600, memory="10G", cpus=4, systemd=True)

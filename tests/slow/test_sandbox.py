@@ -99,7 +99,7 @@ def test_without_root_the_demo_runs_on_simulated_nodes_and_says_so():
 
 
 def test_without_nodes_the_webhook_still_answers():
-    script = f"kubectl get nodes -o name; kubectl create --dry-run=server -o yaml -f {ROOT}/examples/manifests/batch-sidecar.yaml"
+    script = f"kubectl get nodes -o name; kubectl create -o yaml -f {ROOT}/examples/manifests/batch-sidecar.yaml"
 
     done = koordctl("sandbox", "run", "--nodes=0", "--", "sh", "-c", script)
 

@@ -46,7 +46,15 @@ def test_millicores_round_up(text, millicores):
 
 @pytest.mark.parametrize(
     ("text", "canonical"),
-    [("2000", "2k"), ("1024Mi", "1Gi"), ("1.5Gi", "1536Mi"), ("1500", "1500"), ("0.5", "500m"), ("0Gi", "0")],
+    [
+        ("2000", "2k"),
+        ("1024Mi", "1Gi"),
+        ("1.5Gi", "1536Mi"),
+        ("1500", "1500"),
+        ("0.5", "500m"),
+        ("0Gi", "0"),
+        ("1.001", "1.001"),
+    ],
 )
 def test_canonical_form(text, canonical):
     assert quantity.canonical(text) == canonical
