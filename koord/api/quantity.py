@@ -19,7 +19,7 @@ _SYNTAX = re.compile(PATTERN)
 _BINARY = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _NANO = 10**9
-_LEFT_ALONE = re.compile(r"[1-9][0-9]*\.(?!000)[0-9]{3}")  # Such as 1.001, which it does not turn into 1001m.
+_SHORT_DIGITS = re.compile(r"[1-9][0-9]{0,17}(?<!000)")
 
 
 class QuantityError(ValueError):
@@ -80,7 +80,9 @@ def canonical(quantity: Quantity) -> str:
     """The spelling that the API server gives back: 1024Mi is 1Gi, and 2000 is 2k."""
     value, (number, suffix) = parse(quantity), _split(quantity)
     if suffix not in _BINARY:
-        if _LEFT_ALONE.fullmatch(number) and _power(suffix) % 3 == 0 and _power(suffix) - 3 >= _DECIMAL["n"]:
+        # It leaves a spelling such as 1.001 alone, whose digits are already those of the short form.
+        scale = _power(suffix) - len(number.partition(".")[2])
+        if scale % 3 == 0 and scale >= _DECIMAL["n"] and _SHORT_DIGITS.fullmatch(number.replace(".", "")):
             return number + suffix
         return format_decimal(value, exponent=suffix not in _DECIMAL)
     if value.denominator != 1 or abs(value) < 1024:

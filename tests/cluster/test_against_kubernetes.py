@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from koord.api import quantity
@@ -34,7 +34,7 @@ def test_the_strategic_merge_agrees_with_kubectl(pod, patch):
     assert without_empties(strategic_merge.apply(pod, patch)) == without_empties(json.loads(theirs.stdout))
 
 
-@settings(max_examples=20)
+@settings(max_examples=20, phases=[Phase.generate])  # Shrinking would take minutes.
 @given(st.lists(quantities, min_size=20, max_size=20))
 def test_canonical_quantities_agree_with_the_api_server(client, texts):
     volumes = [{"name": f"v{position}", "emptyDir": {"sizeLimit": text}} for position, text in enumerate(texts)]
