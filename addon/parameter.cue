@@ -1,31 +1,115 @@
 parameter: close({
 	// +usage=Namespace of the components and of their ConfigMap
 	namespace: *"koordinator-system" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+	// +usage=Clusters to install in. The default is the control plane's own
+	clusters?: [...string]
 	// +usage=Image of the webhook, the manager and the agent. Empty means localhost/koordinator:VERSION, which `make image` builds
 	image: *"" | string
 	// +usage=Pull policy of every image
 	imagePullPolicy: *"IfNotPresent" | "Always" | "Never"
-	// +usage=Kubernetes version of the cluster, such as 1.34.3. It picks the scheduler's image
-	kubernetesVersion: *"1.34.3" | =~"^v?1\\.[0-9]+(\\.[0-9]+.*)?$"
+	// +usage=Names of Secrets in the namespace to pull images with
+	imagePullSecrets?: [...string]
+	// +usage=Kubernetes version of the cluster, such as 1.34.3. It picks the scheduler's image and the objects that depend on the version
+	kubernetesVersion: *"1.34.3" | =~"^v?1[.](2[6-9]|[3-9][0-9])([.][0-9]+([-+].*)?)?$"
 	// +usage=Labels of the nodes that may run the webhook, the manager and the scheduler
 	nodeSelector?: {[string]: string}
+	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
+	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BatchResource|ColocationProfileSkipMutatingResources|DisableExtendedResourceSpec)=(true|false) *(,|$))*$"
+	// +usage=Name of the ConfigMap that holds colocation-config
+	configMapName: *"slo-controller-config" | =~"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
+	// +usage=Make disabling the addon also delete the namespace, the ConfigMap, the PriorityClasses, and the CRDs with all their objects
+	purge: *false | bool
+
 	// +usage=The admission webhook
 	webhook: close({
+		// +usage=Whether to install it. Without it profiles do nothing
+		enabled: *true | bool
 		// +usage=Number of replicas; all of them serve
 		replicas: *2 | int & >=0
 		// +usage=What happens to new pods while no replica answers: Ignore admits them unchanged, Fail refuses them
 		failurePolicy: *"Ignore" | "Fail"
+		// +usage=Its image, if not the common one
+		image: *"" | string
+		// +usage=Requests and limits, laid over the defaults
+		resources?: #Resources
+		// +usage=Taints that it tolerates
+		tolerations?: [...#Toleration]
 	})
+
 	// +usage=The controllers
 	manager: close({
+		// +usage=Whether to install it. Without it nodes lend nothing
+		enabled: *true | bool
 		// +usage=Number of replicas; one of them leads
-		replicas: *2 | int & >=0
+		replicas: *2 | int & >=1
+		// +usage=Its image, if not the common one
+		image: *"" | string
+		// +usage=Requests and limits, laid over the defaults
+		resources?: #Resources
+		// +usage=Taints that it tolerates
+		tolerations?: [...#Toleration]
 	})
+
+	// +usage=The node agent, koordlet
+	agent: close({
+		// +usage=Whether to install it. A serverless cluster cannot run it
+		enabled: *true | bool
+		// +usage=Its image, if not the common one
+		image: *"" | string
+		// +usage=Requests and limits, laid over the defaults
+		resources?: #Resources
+		// +usage=Taints that it tolerates. The default is all
+		tolerations?: [...#Toleration]
+		// +usage=Labels of the nodes that it runs on. The default is every Linux node
+		nodeSelector?: {[string]: string}
+	})
+
 	// +usage=The stock kube-scheduler, run as koord-scheduler
 	scheduler: close({
+		// +usage=Whether to install it. Without it pods that name koord-scheduler stay Pending
+		enabled: *true | bool
 		// +usage=Number of replicas; one of them leads
-		replicas: *2 | int & >=0
+		replicas: *2 | int & >=1
 		// +usage=Image with kube-scheduler on its PATH. Empty means the official one for kubernetesVersion
 		image: *"" | string
+		// +usage=Requests and limits, laid over the defaults
+		resources?: #Resources
+		// +usage=Taints that it tolerates
+		tolerations?: [...#Toleration]
+	})
+
+	// +usage=A ServiceMonitor for the Prometheus Operator
+	serviceMonitor: close({
+		// +usage=Whether to create it. Its CRD must be installed
+		enabled: *false | bool
+		// +usage=Labels by which your Prometheus selects it
+		labels?: {[string]: string}
 	})
 })
+
+#Resources: {
+	// +usage=What it is guaranteed
+	requests?: #Amounts
+	// +usage=What it may use at most
+	limits?: #Amounts
+}
+
+#Amounts: {
+	// +usage=Cores, such as 200m or 1
+	cpu?: string | number
+	// +usage=Bytes, such as 256Mi
+	memory?: string | int
+}
+
+#Toleration: {
+	// +usage=The taint's key. Empty, with Exists, means every taint
+	key?: string
+	// +usage=Whether the taint's value must be equal, or may be any
+	operator?: "Equal" | "Exists"
+	// +usage=The taint's value
+	value?: string | bool | int
+	// +usage=The taint's effect. The default is any
+	effect?: "NoSchedule" | "PreferNoSchedule" | "NoExecute"
+	// +usage=How long to stay after a NoExecute taint appears
+	tolerationSeconds?: int
+}

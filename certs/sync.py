@@ -37,6 +37,8 @@ class CertificateSync:
     clock: Callable[[], float] = time.time
     done_once: threading.Event = field(default_factory=threading.Event)
     _published: tuple[bytes, float] = (b"", 0.0)
+    _missing_since: float | None = None
+    _labels: dict[str, str] = field(default_factory=dict)  # They say whose the Secret is to remove.
 
     def reconcile(self, _key: str) -> Requeue:
         now = datetime.fromtimestamp(self.clock(), UTC)
@@ -44,6 +46,8 @@ class CertificateSync:
         # version of a configuration, and so cannot put an old bundle back.
         configurations: list[WebhookConfiguration] = [c for each in self.configurations for c in each.all()]
         secret = self.client.get(Secret, self.secret_name, self.namespace)
+        if (wait := self._seconds_until_replacing(secret)) > 0:
+            return Requeue(wait)
         published = b"\n".join(hook.client_config.ca_bundle for each in configurations for hook in each.webhooks)
 
         plan = rotation.plan(secret.data if secret else {}, self.hosts, published=published, now=now)
@@ -62,12 +66,21 @@ class CertificateSync:
         self.done_once.set()
         return Requeue(wait if wait > 0 else RECHECK_SECONDS)
 
+    def _seconds_until_replacing(self, secret: Secret | None) -> float:
+        """The Secret also goes when the addon is removed. Our rights then go too, if we wait a moment."""
+        if secret is not None:
+            self._labels, self._missing_since = secret.metadata.labels, None
+        if secret is not None or self.serving.pair is None:
+            return 0.0
+        self._missing_since = self._missing_since or self.clock()
+        return self._missing_since + SETTLE_SECONDS - self.clock()
+
     def _store(self, secret: Secret | None, plan: rotation.Plan) -> Secret:
         """Of two replicas that write at once, one gets a conflict, and on its retry takes the other's."""
         metadata: Json = {"annotations": {rotation.FORMAT_ANNOTATION: rotation.FORMAT_VERSION}}
         body = {"metadata": metadata, "data": {key: _base64(pem) for key, pem in plan.secret_data().items()}}
         if secret is None:
-            metadata |= {"name": self.secret_name, "namespace": self.namespace}
+            metadata |= {"name": self.secret_name, "namespace": self.namespace, "labels": self._labels}
             return self.client.create(Secret, body)
         metadata["resourceVersion"] = secret.metadata.resource_version
         return self.client.patch(secret, body)

@@ -9,24 +9,27 @@ import time
 import uuid
 from functools import partial
 
+from controllers.cleanup.reconciler import Removal
 from controllers.config.colocation import KEY
 from controllers.config.source import ACK_NAME, ACK_NAMESPACE, ConfigSource
 from controllers.nodemetric.reconciler import NodeMetrics
 from controllers.overcommit.publication import held_by
 from controllers.overcommit.reconciler import BatchCapacity
+from controllers.version.reconciler import VersionSkew
+from koord.api import lifecycle
 from koord.api.core import ConfigMap, Node
+from koord.api.lifecycle import Lifecycle, Phase
 from koord.api.meta import Object
 from koord.api.nodemetric import NodeMetric
-from koord.api.pod import Pod
+from koord.api.pod import LIVE_AND_BOUND, Pod
 from koord.kube.lease import Elector, LeadershipLostError
-from koord.kube.queue import WorkQueue
+from koord.kube.queue import Reconcile, WorkQueue
 from koord.runtime import flags
 from koord.runtime.daemon import Daemon, run
 
 log = logging.getLogger(__name__)
 
 LEASE_NAME = "koordinator-manager"
-_LIVE_PODS = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
 _WORKERS = 4
 
 
@@ -36,6 +39,11 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--slo-config-name", default="slo-controller-config", help="the ConfigMap's name")
     parser.add_argument("--lease-seconds", type=int, default=15, help="how long a dead leader holds its Lease")
     parser.add_argument("--dry-run", action="store_true", help="log each write, store none, and take no Lease")
+    parser.add_argument(
+        "--follow-lifecycle",
+        action="store_true",
+        help=f"act only while the ConfigMap {lifecycle.NAME} is there, and clean up when it is deleted",
+    )
     options = parser.parse_args()
     if options.lease_seconds < 1:
         parser.error("--lease-seconds must be at least 1")
@@ -48,7 +56,7 @@ class Manager:
         self._leading = threading.Event()
         self._nodes = daemon.informer(Node)
         self._metrics = daemon.informer(NodeMetric)
-        self._pods = daemon.informer(Pod, fields=_LIVE_PODS, index=lambda pod: pod.spec.node_name)
+        self._pods = daemon.informer(Pod, fields=LIVE_AND_BOUND, index=lambda pod: pod.spec.node_name)
         self._config = ConfigSource(
             daemon.informer(
                 ConfigMap, namespace=options.config_namespace or options.namespace, name=options.slo_config_name
@@ -66,6 +74,11 @@ class Manager:
         self._nodes.subscribe(self._node_changed)
         self._metrics.subscribe(self._node_changed)
         self._pods.subscribe(self._pod_changed)
+        names = (lifecycle.NAME, lifecycle.PURGE_GUARD) if options.follow_lifecycle else ()
+        self._markers = [daemon.informer(ConfigMap, namespace=options.namespace, name=name) for name in names]
+        self._removal_queue, self._version_queue = WorkQueue("removal"), WorkQueue("version")
+        for informer in self._markers:
+            informer.subscribe(self._marker_changed)
 
     def follow(self) -> None:
         self._config.reconcile(KEY)
@@ -81,8 +94,31 @@ class Manager:
         )
         self._queue_all_nodes()
         for _ in range(_WORKERS):
-            daemon.spawn("nodemetric", partial(self._metric_queue.work, metrics.reconcile))
-            daemon.spawn("overcommit", partial(self._capacity_queue.work, capacity.reconcile))
+            daemon.spawn("nodemetric", partial(self._metric_queue.work, self._while_active(metrics.reconcile)))
+            daemon.spawn("overcommit", partial(self._capacity_queue.work, self._while_active(capacity.reconcile)))
+        if self._markers:
+            marker, guard = self._markers
+            removal = Removal(
+                daemon.client, daemon.events, marker, guard, self._nodes, self._pods, self._metrics, time.monotonic
+            )
+            skew = VersionSkew(daemon.client, daemon.events, marker)
+            daemon.spawn("removal", partial(self._removal_queue.work, removal.reconcile))
+            daemon.spawn("version", partial(self._version_queue.work, skew.reconcile))
+
+    def _while_active(self, reconcile: Reconcile) -> Reconcile:
+        """A controller that went on would put back what is being cleaned up."""
+        return lambda key: (
+            reconcile(key) if self._phase(self._markers[0].only() if self._markers else None) is Phase.ACTIVE else None
+        )
+
+    def _phase(self, marker: ConfigMap | None) -> Phase:
+        return Lifecycle.of(marker).phase if self._markers else Phase.ACTIVE
+
+    def _marker_changed(self, old: ConfigMap | None, new: ConfigMap | None) -> None:
+        self._removal_queue.add(lifecycle.NAME)
+        self._version_queue.add(lifecycle.NAME)
+        if self._phase(old) is not self._phase(new):
+            self._queue_all_nodes()
 
     def _queue_node(self, name: str) -> None:
         if self._leading.is_set():

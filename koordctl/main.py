@@ -1,13 +1,16 @@
 """koordctl: exit code 0 is fine, 1 means that the answer is no, and 2 bad input or no cluster."""
 
+import logging
 import sys
 from typing import Annotated
 
 import typer
 
 from koord import __version__
+from koord.kube.errors import KubeError
 from koordctl import terminal
 from koordctl.addon import commands as addon
+from koordctl.cleanup.command import cleanup
 from koordctl.errors import UserError
 from koordctl.explain import commands as explain
 from koordctl.sandbox import commands as sandbox
@@ -22,6 +25,7 @@ app = typer.Typer(
 app.add_typer(sandbox.app, name="sandbox")
 app.add_typer(addon.app, name="addon")
 app.add_typer(explain.app, name="explain")
+app.command()(cleanup)
 
 
 @app.callback(invoke_without_command=True)
@@ -34,9 +38,10 @@ def _root(
 
 
 def main() -> None:
+    logging.disable()  # The commands speak for themselves.
     try:
         sys.exit(app(prog_name="koordctl", standalone_mode=False))
-    except UserError as error:
+    except (UserError, KubeError) as error:
         terminal.say(f"koordctl: {error}")
     except typer.TyperException as error:
         terminal.say(f"koordctl: {error.format_message()} (see --help)")

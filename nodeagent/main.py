@@ -41,12 +41,11 @@ def parse_flags() -> argparse.Namespace:
 
 def serve(options: argparse.Namespace, daemon: Daemon) -> None:
     hierarchy = Hierarchy.at(options.cgroup_root_dir)
-    agent = Agent(daemon, options.node_name, Finder(hierarchy, options.kubepods_dir), options.proc_root_dir)
+    writer = Writer(hierarchy, RestoreRecord(options.state_dir), options.dry_run)
+    agent = Agent(daemon, options, Finder(hierarchy, options.kubepods_dir), writer)
     daemon.start()
     if daemon.wait_until_synced():
-        agent.start_measuring()
-        if options.feature_gates["BatchResource"]:
-            agent.start_enforcing(Writer(hierarchy, RestoreRecord(options.state_dir), options.dry_run))
+        agent.start()
         daemon.stop.wait()
 
 

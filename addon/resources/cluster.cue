@@ -1,5 +1,26 @@
 package main
 
+import "list"
+
+// We never label, adopt or purge one of these.
+_sharedNamespaces: ["default", "kube-node-lease", "kube-public", "kube-system", "vela-system"]
+
+_clusterObjects: [
+	// vela never re-applies a component whose objects are all kept, so each has one that is not.
+	{
+		apiVersion: "rbac.authorization.k8s.io/v1"
+		kind:       "ClusterRole"
+		metadata: {name: "koordinator:edit-profiles", labels: _partOf}
+		rules: [{
+			apiGroups: ["config.koordinator.sh"]
+			resources: ["clustercolocationprofiles"]
+			verbs: ["get", "list", "watch", "create", "update", "patch", "delete"]
+		}]
+	},
+	if !list.Contains(_sharedNamespaces, parameter.namespace) {_namespace},
+	for class in _priorityClasses {class},
+]
+
 _namespace: {
 	apiVersion: "v1"
 	kind:       "Namespace"
@@ -28,5 +49,5 @@ _priorityClasses: [for class in [
 _settings: {
 	apiVersion: "v1"
 	kind:       "ConfigMap"
-	metadata: {name: "slo-controller-config", namespace: parameter.namespace, labels: _partOf}
+	metadata: {name: parameter.configMapName, namespace: parameter.namespace, labels: _partOf}
 }

@@ -7,12 +7,17 @@ _partOf: "app.kubernetes.io/part-of": "koordinator"
 _read: ["get", "list", "watch"]
 _writeEvents: {apiGroups: [""], resources: ["events"], verbs: ["create"]}
 
-// Holds one Lease. RBAC cannot limit `create` to a name.
-_leaseRules: {
-	lease: string
+// A Lease is declared, with no spec, so that it goes with the addon. RBAC cannot limit `create` to a name.
+_lease: {
+	id: string
+	object: {
+		apiVersion: "coordination.k8s.io/v1"
+		kind:       "Lease"
+		metadata: {name: id, namespace: parameter.namespace, labels: _partOf}
+	}
 	rules: [
 		{apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["create"]},
-		{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [lease], verbs: ["get", "patch", "update"]},
+		{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [id], verbs: ["get", "patch", "update"]},
 	]
 }
 

@@ -1,7 +1,12 @@
 package main
 
+import "list"
+
 _manager: {
-	setup: (_identity & {
+	enabled: parameter.manager.enabled
+
+	let lease = _lease & {id: "koordinator-manager"}
+	let identity = _identity & {
 		account: "koord-manager"
 		grants: [
 			{rules: [
@@ -11,27 +16,27 @@ _manager: {
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [
-				{apiGroups: [""], resources: ["configmaps"], resourceNames: [_settings.metadata.name], verbs: ["list", "watch"]},
-				for rule in (_leaseRules & {lease: "koordinator-manager"}).rules {rule},
+				{apiGroups: [""], resources: ["configmaps"], resourceNames: [parameter.configMapName], verbs: ["list", "watch"]},
+				{apiGroups: [""], resources: ["configmaps"], resourceNames: [_lifecycle, _purgeGuard], verbs: ["list", "watch", "patch"]},
+				for rule in lease.rules {rule},
 			]},
 			{suffix: "-ack", within: "kube-system", rules: [
 				{apiGroups: [""], resources: ["configmaps"], resourceNames: ["ack-slo-config"], verbs: ["list", "watch"]},
 			]},
 		]
-	}).objects
-	workload: (_deployment & {
-		count: parameter.manager.replicas
-		pod: {
-			app: "koord-manager"
-			probed: port: "metrics"
-			main: {
-				image: _image
-				command: ["koord-manager"]
-				args: ["--slo-config-name=\(_settings.metadata.name)"]
-				env: [_podNamespace]
-				ports: [{name: "metrics", containerPort: 8080}]
-				resources: {requests: {cpu: "100m", memory: "128Mi"}, limits: memory: "2Gi"}
-			}
+	}
+	let deployment = _deployment & {pod: {
+		app:   "koord-manager"
+		given: parameter.manager
+		defaults: {image: _commonImage, requests: {cpu: "100m", memory: "128Mi"}, limits: memory: "2Gi"}
+		probed: port: "metrics"
+		main: {
+			command: ["koord-manager"]
+			args: ["--slo-config-name=\(parameter.configMapName)", "--follow-lifecycle"]
+			env: [_podNamespace]
+			ports: [{name: "metrics", containerPort: 8080}]
 		}
-	}).object
+	}}
+	setup: list.Concat([identity.objects, deployment.budget, [lease.object]])
+	workload: deployment.object
 }

@@ -8,6 +8,8 @@ _mutating:       "koordinator-mutating-webhook-configuration"
 _validating:     "koordinator-validating-webhook-configuration"
 
 _webhook: {
+	enabled: parameter.webhook.enabled
+
 	let identity = _identity & {
 		account: "koord-webhook"
 		grants: [
@@ -30,7 +32,23 @@ _webhook: {
 			]},
 		]
 	}
-	setup: list.Concat([identity.objects, [
+	let deployment = _deployment & {pod: {
+		app:   "koord-webhook"
+		given: parameter.webhook
+		defaults: {image: _commonImage, requests: {cpu: "100m", memory: "128Mi"}, limits: memory: "512Mi"}
+		probed: {port: "webhook", scheme: "HTTPS"}
+		main: {
+			command: ["koord-webhook"]
+			args: (_gateFlags & {known: ["ColocationProfileSkipMutatingResources", "DisableExtendedResourceSpec"]}).flags
+			env: [_podNamespace]
+			ports: [{name: "webhook", containerPort: 9876}, {name: "metrics", containerPort: 8080}]
+			volumeMounts: [{name: "scratch", mountPath: "/tmp"}]
+			// It goes on serving until every API server has dropped it from the Service.
+			lifecycle: preStop: exec: command: ["sleep", "5"]
+		}
+		template: spec: volumes: [{name: "scratch", emptyDir: {medium: "Memory", sizeLimit: "8Mi"}}]
+	}}
+	setup: list.Concat([identity.objects, deployment.budget, [
 		// It declares no data, so that re-applying it leaves the certificates alone.
 		{
 			apiVersion: "v1"
@@ -48,23 +66,5 @@ _webhook: {
 			}
 		},
 	]])
-	workload: (_deployment & {
-		count: parameter.webhook.replicas
-		pod: {
-			app: "koord-webhook"
-			probed: {port: "webhook", scheme: "HTTPS"}
-			main: {
-				image: _image
-				command: ["koord-webhook"]
-				args: []
-				env: [_podNamespace]
-				ports: [{name: "webhook", containerPort: 9876}, {name: "metrics", containerPort: 8080}]
-				resources: {requests: {cpu: "100m", memory: "128Mi"}, limits: memory: "512Mi"}
-				volumeMounts: [{name: "scratch", mountPath: "/tmp"}]
-				// It goes on serving until every API server has dropped it from the Service.
-				lifecycle: preStop: exec: command: ["sleep", "5"]
-			}
-			template: spec: volumes: [{name: "scratch", emptyDir: {medium: "Memory", sizeLimit: "8Mi"}}]
-		}
-	}).object
+	workload: deployment.object
 }

@@ -1,14 +1,35 @@
 package main
 
-_image: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
+import (
+	"list"
+	"strings"
+)
+
+_commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
 
 _podNamespace: {name: "POD_NAMESPACE", valueFrom: fieldRef: fieldPath: "metadata.namespace"}
+
+// The flag that gives a component those feature gates that it knows, if any is set.
+_gateFlags: {
+	known: [...string]
+	let own = [
+		for setting in strings.Split(parameter.featureGates, ",")
+		if list.Contains(list.Concat([known, ["AllAlpha", "AllBeta"]]), strings.TrimSpace(strings.Split(setting, "=")[0])) {
+			strings.TrimSpace(setting)
+		},
+	]
+	flags: [if len(own) > 0 {"--feature-gates=" + strings.Join(own, ",")}]
+}
 
 // The pod of any component.
 _pod: {
 	app: string
-	// The port of /healthz and /readyz.
+	// The component's block of parameters, and what holds where that is silent.
+	given: {...}
+	defaults: {image: string, requests: {...}, limits: {...}, tolerations: *[] | [...]}
+	// The port of /healthz, and the path of the readiness probe.
 	probed: {port: string, scheme: *"HTTP" | "HTTPS"}
+	readiness: *"/readyz" | string
 	main: {...}
 
 	selected: "app.kubernetes.io/name": app
@@ -17,9 +38,29 @@ _pod: {
 		spec: {
 			serviceAccountName: app
 			securityContext: seccompProfile: type: "RuntimeDefault"
+			if parameter.imagePullSecrets != _|_ {
+				imagePullSecrets: [for secret in parameter.imagePullSecrets {name: secret}]
+			}
+			if given.tolerations != _|_ {
+				// On the command line, value=true is a boolean.
+				tolerations: [for t in given.tolerations {
+					for field, v in t if field != "value" {(field): v}
+					if t.value != _|_ {value: "\(t.value)"}
+				}]
+			}
+			if given.tolerations == _|_ if len(defaults.tolerations) > 0 {tolerations: defaults.tolerations}
 			containers: [main & {
-				name:            app
+				name: app
+				image: [if given.image != "" {given.image}, defaults.image][0]
 				imagePullPolicy: parameter.imagePullPolicy
+				resources: {for section in ["requests", "limits"] {
+					(section): {
+						for resource, amount in defaults[section] {(resource): *amount | string}
+						if given.resources != _|_ if given.resources[section] != _|_ {
+							for resource, amount in given.resources[section] {(resource): "\(amount)"}
+						}
+					}
+				}}
 				securityContext: {
 					readOnlyRootFilesystem:   true
 					allowPrivilegeEscalation: false
@@ -28,7 +69,7 @@ _pod: {
 				terminationMessagePolicy: "FallbackToLogsOnError"
 				startupProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 300}
 				livenessProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 4}
-				readinessProbe: {httpGet: probed & {path: "/readyz"}, periodSeconds: 3, timeoutSeconds: 5}
+				readinessProbe: {httpGet: probed & {path: readiness}, periodSeconds: 3, timeoutSeconds: 5}
 			}]
 		}
 	}
@@ -36,14 +77,14 @@ _pod: {
 
 // A replicated component. It needs nothing of its node, so it runs as nobody.
 _deployment: {
-	pod:   _pod
-	count: int
+	pod: _pod
+	let meta = {name: pod.app, namespace: parameter.namespace, labels: pod.selected & _partOf}
 	object: {
 		apiVersion: "apps/v1"
 		kind:       "Deployment"
-		metadata: {name: pod.app, namespace: parameter.namespace, labels: pod.selected & _partOf}
+		metadata:   meta
 		spec: {
-			replicas: count
+			replicas: pod.given.replicas
 			selector: matchLabels: pod.selected
 			strategy: {type: "RollingUpdate", rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
 			template: pod.template & {spec: {
@@ -60,4 +101,15 @@ _deployment: {
 			}}
 		}
 	}
+	budget: [if pod.given.replicas > 1 {
+		apiVersion: "policy/v1"
+		kind:       "PodDisruptionBudget"
+		metadata:   meta
+		spec: {
+			selector: matchLabels: pod.selected
+			maxUnavailable: 1
+			// A replica that is broken anyway must not block a drain.
+			if _minor >= 27 {unhealthyPodEvictionPolicy: "AlwaysAllow"}
+		}
+	}]
 }

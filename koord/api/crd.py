@@ -3,8 +3,10 @@
 import msgspec
 
 from koord.api.meta import Json, Object
+from koord.api.migration import PodMigrationJob
 from koord.api.nodemetric import NodeMetric
 from koord.api.profile import ClusterColocationProfile
+from koord.api.reservation import Reservation
 
 _AGE = ("Age", "date", ".metadata.creationTimestamp")
 # Each custom kind, with its columns for `kubectl get`.
@@ -21,8 +23,24 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
         ("Reported", "date", ".status.updateTime"),
         _AGE,
     ],
+    Reservation: [
+        ("Phase", "string", ".status.phase"),
+        _AGE,
+        ("Node", "string", ".status.nodeName"),
+        ("TTL", "string", ".spec.ttl"),
+        ("Expires", "string", ".spec.expires"),
+    ],
+    PodMigrationJob: [
+        ("Phase", "string", ".status.phase"),
+        ("Status", "string", ".status.status"),
+        _AGE,
+        ("Node", "string", ".status.nodeName"),
+        ("PodNamespace", "string", ".spec.podRef.namespace"),
+        ("Pod", "string", ".spec.podRef.name"),
+        ("NewPod", "string", ".status.podRef.name"),
+    ],
 }
-_KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "required")
+_KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "minItems", "required")
 
 
 def _structural(schema: Json, definitions: Json) -> Json:
@@ -34,6 +52,8 @@ def _structural(schema: Json, definitions: Json) -> Json:
     if len(choices) == 1:
         return _structural(choices[0] | schema, definitions)
     result = {key: schema[key] for key in _KEPT if schema.get(key, []) != []}
+    if "x-default" in schema:
+        result["default"] = schema["x-default"]
     if choices:
         result |= {"anyOf": [{"type": "integer"}, {"type": "string"}], "x-kubernetes-int-or-string": True}
     elif "enum" in schema:
@@ -73,6 +93,7 @@ def definition(custom: type[Object]) -> Json:
                 "listKind": f"{kind.name}List",
                 "plural": kind.plural,
                 "singular": kind.name.lower(),
+                **({"shortNames": list(kind.short_names)} if kind.short_names else {}),
             },
             "versions": [
                 {

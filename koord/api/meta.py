@@ -21,6 +21,7 @@ class Kind(NamedTuple):
     name: str
     plural: str
     namespaced: bool
+    short_names: tuple[str, ...] = ()
 
 
 class OwnerReference(Struct, frozen=True, kw_only=True):
@@ -38,6 +39,7 @@ class ObjectMeta(Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
     deletion_timestamp: datetime | None = None
 
 

@@ -95,6 +95,13 @@ class Prediction(Struct, frozen=True, kw_only=True):
     resource: Usage = Usage()
 
 
+class CgroupState(Struct, frozen=True, kw_only=True):
+    """What the agent has changed on the node."""
+
+    changed_files: Annotated[int, Meta(description="Entries in the restore record.")] = 0
+    cleaned_for: Annotated[str, Meta(description="The last `koordctl cleanup` that the agent carried out.")] = ""
+
+
 class NodeMetricStatus(Struct, frozen=True, kw_only=True):
     update_time: Annotated[datetime, Meta(tz=True, description="When the agent last reported.")] | None = None
     node_metric: NodeUsage | None = None
@@ -102,6 +109,7 @@ class NodeMetricStatus(Struct, frozen=True, kw_only=True):
     host_application_metric: tuple[HostApplicationUsage, ...] = ()
     prod_reclaimable_metric: Prediction | None = None
     prod_peak_metric: Prediction | None = None
+    cgroups: CgroupState = CgroupState()
 
 
 class NodeMetric(Object, frozen=True, kw_only=True):

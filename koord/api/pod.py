@@ -9,6 +9,9 @@ from koord.api.meta import Kind, Object, Struct
 from koord.api.names import NATIVE
 from koord.api.quantity import ResourceList
 
+# A field selector for the pods that hold resources on some node.
+LIVE_AND_BOUND = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed"
+
 Number = TypeVar("Number", int, Fraction)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 from urllib.parse import quote
@@ -10,6 +11,7 @@ import msgspec
 from msgspec import Raw
 
 from koord.api.meta import Json, Kind, Object, Struct
+from koord.api.pod import Pod
 from koord.kube import errors, metrics
 from koord.kube.transport import Transport
 
@@ -155,6 +157,20 @@ class Client:
             self.send("DELETE", path, body=body)
         except errors.NotFoundError:
             return
+
+    def evict(self, pod: Pod) -> None:
+        """Through the Eviction API. Raises ApiError with status 429 while a disruption budget forbids it."""
+        body = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"name": pod.name, "namespace": pod.metadata.namespace},
+            "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}},
+        }
+        with suppress(errors.NotFoundError, errors.ConflictError):  # It has gone, or another has its name.
+            self.send("POST", path_of(pod.KIND, pod.metadata.namespace, pod.name, "eviction"), body=body)
+
+    def server_version(self) -> str:
+        return str(msgspec.json.decode(self.send("GET", "/version"))["gitVersion"])
 
     def send(
         self,

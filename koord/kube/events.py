@@ -42,6 +42,20 @@ class Recorder:
         self._lock = threading.Lock()
 
     def emit(self, about: Object, notice: Notice) -> None:
+        try:
+            self._waiting.put_nowait(self._announce(about, notice))
+        except queue.Full:
+            metrics.EVENTS_DROPPED.inc()
+
+    def emit_now(self, about: Object, notice: Notice) -> None:
+        """For a caller that is about to lose its rights. It tries once."""
+        try:
+            self._client.create(Event, self._announce(about, notice))
+        except errors.KubeError as error:
+            self._dropped(notice.reason, error)
+
+    def _announce(self, about: Object, notice: Notice) -> Json:
+        """Logs the notice, and gives its Event."""
         log.log(
             logging.WARNING if notice.warning else logging.INFO,
             notice.message,
@@ -50,7 +64,7 @@ class Recorder:
         now = format_time(time.time())
         namespace = about.metadata.namespace
         prefix = about.name[:_MAX_NAME_PREFIX].rstrip(".-")
-        event = {
+        return {
             "metadata": {"name": f"{prefix}.{time.time_ns():x}", "namespace": namespace or "default"},
             "involvedObject": to_json(about.as_owner()) | {"namespace": namespace},
             "type": "Warning" if notice.warning else "Normal",
@@ -63,10 +77,6 @@ class Recorder:
             "lastTimestamp": now,
             "count": 1,
         }
-        try:
-            self._waiting.put_nowait(event)
-        except queue.Full:
-            metrics.EVENTS_DROPPED.inc()
 
     def report(self, about: Object, topic: str, notices: Iterable[Notice]) -> None:
         """States all that now stands against an object on one topic. Only what is new becomes an Event."""
@@ -98,8 +108,11 @@ class Recorder:
                 return
             except errors.KubeError as error:
                 if attempt == _ATTEMPTS or stop.wait(backoff_seconds(attempt)):
-                    metrics.EVENTS_DROPPED.inc()
-                    log.warning("cannot write an Event", extra={"reason": event["reason"], "error": error})
+                    self._dropped(event["reason"], error)
                     return
             else:
                 return
+
+    def _dropped(self, reason: str, error: Exception) -> None:
+        metrics.EVENTS_DROPPED.inc()
+        log.warning("cannot write an Event", extra={"reason": reason, "error": error})

@@ -4,6 +4,7 @@ import os
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
@@ -23,15 +24,16 @@ _SOCKET_OPTIONS = [
     *((socket.IPPROTO_TCP, getattr(socket, k), v) for k, v in _KEEP_ALIVE.items() if hasattr(socket, k)),
 ]
 _CONNECT_SECONDS = 10.0
+_IN_POD = "KUBERNETES_SERVICE_HOST"
 
 
 class Transport:
     def __init__(self, *, agent: str, kubeconfig: str | None = None, context: str | None = None) -> None:
-        """Uses the pod's service account, unless a kubeconfig is named here or in $KUBECONFIG."""
+        """As kubectl does: `kubeconfig`, $KUBECONFIG or ~/.kube/config, and else the pod's service account."""
         settings = Configuration()
         kubeconfig = kubeconfig or os.environ.get("KUBECONFIG")
         try:
-            if not kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
+            if _IN_POD in os.environ and not (kubeconfig or Path(os.environ.get("HOME", "/"), ".kube/config").exists()):
                 config.load_incluster_config(client_configuration=settings)
             else:
                 config.load_kube_config(kubeconfig, context, settings, persist_config=False)

@@ -37,18 +37,21 @@ def parser(program: str, description: str, *, http_port: int) -> argparse.Argume
 
 
 def add_feature_gates(flags: argparse.ArgumentParser, defaults: Mapping[str, bool]) -> None:
-    """--feature-gates=A=true,B=false gives a dict with every gate in it."""
+    """--feature-gates=A=true,B=false gives a dict with every gate in it.
+
+    AllAlpha stands for the gates that are off by default, and AllBeta for the others. A gate's own name wins.
+    """
 
     def parse(text: str) -> dict[str, bool]:
-        gates = dict(defaults)
+        gates = {}
         for setting in filter(None, map(str.strip, text.split(","))):
             name, _, value = (part.strip() for part in setting.partition("="))
-            if name not in defaults:
+            if name not in (*defaults, "AllAlpha", "AllBeta"):
                 raise argparse.ArgumentTypeError(f"unknown gate {name!r}; the gates are {', '.join(defaults)}")
             if value.lower() not in ("true", "false"):
                 raise argparse.ArgumentTypeError(f"gate {name} must be true or false, not {value!r}")
             gates[name] = value.lower() == "true"
-        return gates
+        return {name: gates.get(name, gates.get("AllBeta" if on else "AllAlpha", on)) for name, on in defaults.items()}
 
     default = ",".join(f"{name}={str(on).lower()}" for name, on in defaults.items())
     flags.add_argument("--feature-gates", type=parse, default=default, help="NAME=true or NAME=false, with commas")

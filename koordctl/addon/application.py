@@ -1,6 +1,7 @@
 """Expanding an Application's components into the objects that KubeVela would apply."""
 
 import graphlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -16,13 +17,13 @@ PLAIN_TYPES = ("k8s-objects", "raw")
 
 class Trait(Struct, frozen=True, kw_only=True):
     type: str
-    properties: Any = None
+    properties: Json | None = None
 
 
 class Component(Struct, frozen=True, kw_only=True):
     name: str
     type: str
-    properties: Any = None
+    properties: Json | None = None
     depends_on: tuple[str, ...] = ()
     traits: tuple[Trait, ...] = ()
 
@@ -50,50 +51,64 @@ class Application(Struct, frozen=True, kw_only=True):
             raise UserError(f"dependsOn names {error}, which is no component") from None
 
 
-def _definitions() -> dict[str, Path]:
-    return {path.stem: path for path in sorted((FOLDER / "definitions").glob("*.cue"))}
+def _definitions(kind: str) -> dict[str, str]:
+    """The source of each of our component or trait definitions."""
+    sources = {path.stem: path.read_text(encoding="utf-8") for path in (FOLDER / "definitions").glob("*.cue")}
+    return {name: text for name, text in sources.items() if re.search(rf'^\ttype: +"{kind}"$', text, re.MULTILINE)}
 
 
 def obstacle(component: Component) -> str:
     """Why only KubeVela can render this component, or nothing."""
-    if component.type not in (*PLAIN_TYPES, *_definitions()):
-        return f"component {component.name} has type {component.type}, which only KubeVela can render"
-    if component.traits:
-        return f"component {component.name} has the trait {component.traits[0].type}, which only KubeVela can render"
-    return ""
+    foreign = [] if component.type in (*PLAIN_TYPES, *_definitions("component")) else [f"type {component.type}"]
+    foreign += [f"the trait {trait.type}" for trait in component.traits if trait.type not in _definitions("trait")]
+    return f"component {component.name} has {foreign[0]}, which only KubeVela can render" if foreign else ""
 
 
-def expand(application: Application, component: Component) -> Iterator[Json]:
+def expand(application: Application, component: Component) -> list[Json]:
     if why := obstacle(component):
         raise UserError(why)
-    properties = {} if component.properties is None else component.properties
-    if not isinstance(properties, dict):
-        raise UserError(f"component {component.name}: properties must be an object")
-    if component.type in PLAIN_TYPES:
-        objects = [properties] if component.type == "raw" else properties.get("objects")
-    else:
-        objects = [_evaluate(application, component, properties)]
-    if not (isinstance(objects, list) and objects):
-        raise UserError(f"component {component.name}: properties.objects must list at least one object")
-    for item in objects:
-        if not (isinstance(item, dict) and item.get("kind") and isinstance(item.get("metadata") or {}, dict)):
-            raise UserError(f"component {component.name}: each object needs a kind, and metadata that is an object")
-        metadata = {"name": component.name} | (item.get("metadata") or {})
-        # The API server ignores a namespace on a cluster-wide object.
-        if application.metadata.namespace and component.type in PLAIN_TYPES:
-            metadata.setdefault("namespace", application.metadata.namespace)
-        yield item | {"metadata": metadata}
-
-
-def _evaluate(application: Application, component: Component, properties: Json) -> Any:
-    context = {
+    context: Json = {
         "name": component.name,
         "appName": application.metadata.name,
         "namespace": application.metadata.namespace or "default",
     }
-    given = f"context: {cue.literal(context)}\ntemplate: parameter: {cue.literal(properties)}\n"
-    source = _definitions()[component.type].read_text(encoding="utf-8")
     try:
-        return cue.export("[template.parameter, template.output]", [source, given])[1]
-    except cue.CueError as error:
+        if component.type in PLAIN_TYPES:
+            objects = list(_plain_objects(component, application.metadata.namespace))
+        else:
+            objects = _evaluate(_definitions("component")[component.type], component.properties, context, "output")
+        for trait in component.traits:  # They apply to the first object only, and all of ours are merge patches.
+            source = _definitions("trait")[trait.type]
+            errors, patch = _evaluate(source, trait.properties, context | {"output": objects[0]}, "errs", "patch")
+            if errors:
+                raise UserError(errors[0])
+            objects[0] = _merged(objects[0], patch)
+    except UserError as error:
         raise UserError(f"component {component.name}: {error}") from None
+    return objects
+
+
+def _plain_objects(component: Component, namespace: str) -> Iterator[Json]:
+    properties = component.properties or {}
+    objects = [properties] if component.type == "raw" else properties.get("objects")
+    if not (isinstance(objects, list) and objects):
+        raise UserError("properties.objects must list at least one object")
+    for item in objects:
+        if not (isinstance(item, dict) and item.get("kind") and isinstance(item.get("metadata") or {}, dict)):
+            raise UserError("each object needs a kind, and metadata that is an object")
+        # The API server ignores a namespace on a cluster-wide object.
+        defaults = {"name": component.name} | ({"namespace": namespace} if namespace else {})
+        yield item | {"metadata": defaults | (item.get("metadata") or {})}
+
+
+def _evaluate(source: str, properties: Json | None, context: Json, *fields: str) -> list[Any]:
+    given = f"context: {cue.literal(context)}\ntemplate: parameter: {cue.literal(properties or {})}\n"
+    wanted = ", ".join(f"template.{field}" for field in ("parameter", *fields))
+    return list(cue.export(f"[{wanted}]", [source, given])[1:])
+
+
+def _merged(old: Any, patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    old = old if isinstance(old, dict) else {}
+    return old | {key: _merged(old.get(key), value) for key, value in patch.items()}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from koord.api.meta import Json, convert
+from koord.api.meta import Json
 from koordctl import manifests
 from koordctl.addon import cue
 from koordctl.addon.application import API_GROUP, FOLDER, Application, expand
@@ -16,22 +16,23 @@ def metadata() -> Json:
     return document
 
 
+def check_parameters(parameters: Json) -> None:
+    """Alone, so that an error is about the parameter and not about what was made from it."""
+    schema = (FOLDER / "parameter.cue").read_text(encoding="utf-8")
+    cue.export("parameter", [schema, f"parameter: {cue.literal(parameters)}\n"])
+
+
 def render_addon(parameters: Json) -> list[Json]:
     files = [FOLDER / "parameter.cue", FOLDER / "template.cue", *sorted((FOLDER / "resources").rglob("*.cue"))]
     sources = [path.read_text(encoding="utf-8") for path in files]
     given = f"context: metadata: {cue.literal(metadata())}\nparameter: {cue.literal(parameters)}\n"
-    cue.export("parameter", [sources[0], given])  # Alone first, so that an error is about the parameter.
-    raw = cue.export("output", [*sources, given])
+    try:
+        components = cue.export("[parameter, _components]", [*sources, given])[1]
+    except cue.CueError:
+        check_parameters(parameters)
+        raise
     plain = manifests.read(map(str, sorted((FOLDER / "resources").rglob("*.yaml"))))
-    raw["spec"]["components"].insert(
-        0,
-        {
-            "name": f"{metadata()['name']}-resources",
-            "type": "k8s-objects",
-            "properties": {"objects": [each.body for each in plain]},
-        },
-    )
-    return _objects(convert(raw, Application))
+    return [*(each.body for each in plain), *(item for component in components for item in component["objects"])]
 
 
 def is_application(manifest: Manifest) -> bool:
@@ -47,11 +48,7 @@ def render_files(found: Iterable[Manifest]) -> list[Json]:
             continue
         application = manifest.typed(Application)
         try:
-            objects += _objects(application)
+            objects += (item for component in application.in_order() for item in expand(application, component))
         except UserError as error:
             raise manifest.error(error) from None
     return objects
-
-
-def _objects(application: Application) -> list[Json]:
-    return [item for component in application.in_order() for item in expand(application, component)]

@@ -1,24 +1,19 @@
 """koordctl explain ..."""
 
 import json
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 from koord.api.names import DEFAULT_NAMESPACE
-from koordctl import manifests, terminal
+from koordctl import manifests, options, terminal
 from koordctl.errors import UserError
 from koordctl.explain import display
 from koordctl.explain.pod import explain
 from koordctl.explain.scene import Scene
+from koordctl.options import Format
 
 app = typer.Typer(help="Say what would be decided, and why.")
-
-
-class Output(StrEnum):
-    TEXT = "text"
-    JSON = "json"
 
 
 @app.command()
@@ -31,7 +26,7 @@ def pod(
     addon_namespace: Annotated[
         str, typer.Option(help="Where the addon runs; its pods are exempt.")
     ] = DEFAULT_NAMESPACE,
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.TEXT,
+    output: options.Output = Format.TEXT,
 ) -> None:
     """Admit each Pod or workload in the files against the profiles, Namespaces and PriorityClasses in them.
 
@@ -44,7 +39,7 @@ def pod(
     if not scene.subjects:
         raise UserError(f"no Pod or workload in {', '.join(paths)}")
     explanations = [explain(subject, scene, addon_namespace) for subject in scene.subjects]
-    if output is Output.JSON:
+    if output is Format.JSON:
         print(json.dumps([each.as_json() for each in explanations], indent=2))
     else:
         screen = terminal.console()

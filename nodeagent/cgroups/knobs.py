@@ -33,9 +33,11 @@ class Change:
     old: str
     new: str  # As the kernel will show it, so that an equal value is never written again.
 
-    @property
-    def loosens(self) -> bool:
-        return _size(self.new) > _size(self.old)
+
+def write_order(file: str, old: str, new: str) -> tuple[int, int]:
+    """v1 refuses a child above its parent, so loosen from the top down, then tighten from the bottom up."""
+    depth = file.count("/")
+    return (0, depth) if _size(new) > _size(old) else (1, -depth)
 
 
 def change_for(hierarchy: Hierarchy, wish: Wish) -> Change | None:

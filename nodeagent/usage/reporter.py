@@ -1,11 +1,14 @@
 """Writes the NodeMetric's status on its schedule, and at once when the object or its spec is new."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from msgspec import structs
+
 from koord.api.meta import to_json
-from koord.api.nodemetric import NodeMetric, NodeMetricSpec
+from koord.api.nodemetric import CgroupState, NodeMetric, NodeMetricSpec
 from koord.kube.client import Client
 from koord.kube.events import Notice, Recorder
 from koord.kube.informer import Informer
@@ -22,14 +25,16 @@ class Reporter:
     events: Recorder
     metrics: Informer[NodeMetric]
     meter: Meter
-    _reported: tuple[str, NodeMetricSpec] | None = None
+    cgroups: Callable[[], CgroupState]
+    _reported: tuple[str, NodeMetricSpec, str] | None = None
     _due_at: float = 0.0
 
     def reconcile(self, name: str) -> Requeue | None:
         metric = self.metrics.get(name)
         if metric is None:  # The manager creates it.
             return None
-        now, asked = time.monotonic(), (metric.metadata.uid, metric.spec)
+        now, cgroups = time.monotonic(), self.cgroups()
+        asked = (metric.metadata.uid, metric.spec, cgroups.cleaned_for)
         if asked == self._reported and now < self._due_at:
             return Requeue(self._due_at - now)
         schedule = Schedule.of(metric.spec.metric_collect_policy)
@@ -37,6 +42,7 @@ class Reporter:
         status = self.meter.status(schedule, now=now, timestamp=datetime.now(UTC).replace(microsecond=0))
         if status is None:
             return Requeue(_NO_SAMPLES_SECONDS)
+        status = structs.replace(status, cgroups=cgroups)
         self.client.patch(metric, [{"op": "add", "path": "/status", "value": to_json(status)}], subresource="status")
         self._reported, self._due_at = asked, now + schedule.report_seconds
         return Requeue(schedule.report_seconds)

@@ -299,6 +299,16 @@ spec:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+              cgroups:
+                description: What the agent has changed on the node.
+                type: object
+                properties:
+                  changedFiles:
+                    description: Entries in the restore record.
+                    type: integer
+                  cleanedFor:
+                    description: The last `koordctl cleanup` that the agent carried out.
+                    type: string
           apiVersion:
             type: string
           kind:

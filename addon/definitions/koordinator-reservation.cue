@@ -1,0 +1,104 @@
+"koordinator-reservation": {
+	type:        "component"
+	description: "Holds capacity on a node for pods that do not exist yet."
+	attributes: {
+		workload: type: "autodetects.core.oam.dev"
+		status: {
+			healthPolicy: #"""
+				phase: *"" | string
+				if context.output.status != _|_ if context.output.status.phase != _|_ {
+					phase: context.output.status.phase
+				}
+				isHealth: phase == "Available" || phase == "Succeeded"
+				"""#
+			customStatus: #"""
+				phase: *"Pending: no controller has picked it up" | string
+				node:  *"" | string
+				if context.output.status != _|_ {
+					if context.output.status.phase != _|_ {phase: context.output.status.phase}
+					if context.output.status.nodeName != _|_ {node: " on " + context.output.status.nodeName}
+				}
+				message: phase + node
+				"""#
+		}
+	}
+}
+
+template: {
+	_given: {for field, value in parameter if (value & null) == _|_ {(field): value}}
+
+	output: {
+		apiVersion: "scheduling.koordinator.sh/v1alpha1"
+		kind:       "Reservation"
+		metadata: {
+			name: *context.name | string
+			if _given.name != _|_ {name: _given.name}
+		}
+		spec: {
+			for field, value in _given if field != "name" && field != "template" && field != "owners" {(field): value}
+			owners: parameter.owners
+			template: {
+				spec: parameter.template.spec
+				if parameter.template.metadata != _|_ {metadata: parameter.template.metadata}
+				if parameter.template.namespace != _|_ {metadata: namespace: parameter.template.namespace}
+			}
+			// The earlier of the two counts, so the default lifetime must not cut a given expiry short.
+			if _given.ttl == _|_ {ttl: [if _given.expires != _|_ {"0s"}, "24h"][0]}
+		}
+	}
+
+	parameter: close({
+		// +usage=Name of the Reservation, which is cluster-wide. The default is the component's name
+		name?: null | string
+		// +usage=A pod template, which says what to reserve and where
+		template: close({
+			// +usage=Labels, annotations and namespace of the template
+			metadata?: {...}
+			// +usage=Short for metadata.namespace
+			namespace?: string
+			// +usage=A pod spec
+			spec: {
+				// +usage=The containers whose requests are reserved
+				containers: [{...}, ...{...}]
+				...
+			}
+		})
+		// +usage=The pods that may use it. A pod must fit one entry, in all that the entry gives
+		owners: [#Owner, ...#Owner]
+		// +usage=How long it lasts, such as 90m. 0s means for ever. The default is 24h, or 0s if expires is given
+		ttl?: null | =~"^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$"
+		// +usage=When it ends, as an RFC 3339 time
+		expires?: null | string
+		// +usage=Reserve capacity that running pods still hold
+		preAllocation?: null | bool
+		// +usage=Whether the first owner uses it up. The default is true
+		allocateOnce?: null | bool
+		// +usage=Aligned lets an owner add the node's free capacity; Restricted does not
+		allocatePolicy?: null | "Aligned" | "Restricted"
+		// +usage=Close it to new owners
+		unschedulable?: null | bool
+		// +usage=Taints that an owner must tolerate
+		taints?: null | [...close({
+			// +usage=The taint's key
+			key: string
+			// +usage=The taint's value
+			value?: string
+			// +usage=The taint's effect
+			effect: "NoSchedule" | "PreferNoSchedule" | "NoExecute"
+		})]
+	})
+
+	#Owner: {
+		// +usage=One pod, by name, namespace or uid
+		object?: {...}
+		// +usage=The pods of one controller, by apiVersion, kind, name and uid
+		controller?: {...}
+		// +usage=Pods, by their labels
+		labelSelector?: {
+			// +usage=Labels that must have these values
+			matchLabels?: {[string]: string}
+			// +usage=Tests on labels that must all hold
+			matchExpressions?: [...{...}]
+		}
+	}
+}

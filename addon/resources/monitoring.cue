@@ -1,0 +1,35 @@
+package main
+
+_scraped: {"app.kubernetes.io/component": "metrics"} & _partOf
+
+_monitoring: [if parameter.serviceMonitor.enabled for object in [
+	{
+		apiVersion: "v1"
+		kind:       "Service"
+		metadata: {name: "koordinator-metrics", namespace: parameter.namespace, labels: _scraped}
+		spec: {
+			clusterIP: "None"
+			selector:  _partOf
+			// An unready pod's metrics are the ones that say why.
+			publishNotReadyAddresses: true
+			ports: [{name: "metrics", port: 8080, targetPort: "metrics"}]
+		}
+	},
+	{
+		apiVersion: "monitoring.coreos.com/v1"
+		kind:       "ServiceMonitor"
+		metadata: {
+			name:      "koordinator"
+			namespace: parameter.namespace
+			labels: {
+				_partOf
+				if parameter.serviceMonitor.labels != _|_ {parameter.serviceMonitor.labels}
+			}
+		}
+		spec: {
+			selector: matchLabels: _scraped
+			podTargetLabels: ["app.kubernetes.io/name"]
+			endpoints: [{port: "metrics"}]
+		}
+	},
+] {object}]

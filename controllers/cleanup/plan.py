@@ -1,0 +1,95 @@
+"""What is left to take back."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from controllers.overcommit.publication import RESOURCES, held_by
+from koord.api import lifecycle, names, quantity
+from koord.api.core import ConfigMap, Node
+from koord.api.meta import Json
+from koord.api.nodemetric import NodeMetric
+from koord.api.pod import Pod
+from koord.kube.client import Client
+from koord.kube.errors import NotFoundError
+
+_PARALLEL_WRITES = 8
+
+
+@dataclass(frozen=True)
+class NodeChange:
+    node: Node
+    resources: dict[str, int | None]  # The new amount of each that changes. None removes it.
+    annotations: tuple[str, ...]  # To remove.
+
+    def describe(self) -> str:
+        parts = [f"remove {name}" if new is None else f"leave {new} of {name}" for name, new in self.resources.items()]
+        return ", ".join([*parts, *(f"remove annotation {name}" for name in self.annotations)])
+
+    def apply(self, client: Client) -> None:
+        amounts = {name: None if new is None else str(new) for name, new in self.resources.items()}
+        metadata: Json = {
+            "resourceVersion": self.node.metadata.resource_version,
+            "annotations": dict.fromkeys(self.annotations),
+        }
+        patch = {"metadata": metadata, "status": {"capacity": amounts, "allocatable": amounts}}
+        try:
+            client.patch(self.node, patch, subresource="status")
+        except NotFoundError:
+            return
+
+
+@dataclass(frozen=True)
+class Plan:
+    nodes: list[NodeChange]
+    metrics: list[NodeMetric]  # To delete.
+    borrowers: list[Pod]  # The live pods that hold lent resources.
+
+    def change_nodes(self, client: Client) -> None:
+        """Tries every node, and then raises the first failure."""
+        with ThreadPoolExecutor(_PARALLEL_WRITES) as pool:
+            attempts = [pool.submit(change.apply, client) for change in self.nodes]
+        for attempt in attempts:
+            attempt.result()
+
+    def delete_metrics(self, client: Client) -> None:
+        with ThreadPoolExecutor(_PARALLEL_WRITES) as pool:
+            list(pool.map(client.delete, self.metrics))
+
+
+def plan(nodes: Iterable[Node], pods: Iterable[Pod], metrics: Iterable[NodeMetric], *, keep_held: bool) -> Plan:
+    """With `keep_held`, a node goes on advertising what its live pods hold, so that they outlast its kubelet."""
+    borrowers = [pod for pod in pods if pod.is_live and pod.spec.node_name and any(held_by([pod]).values())]
+    by_node = defaultdict(list)
+    for pod in borrowers if keep_held else ():
+        by_node[pod.spec.node_name].append(pod)
+    changes = (_change(node, held_by(by_node[node.name])) for node in sorted(nodes, key=lambda each: each.name))
+    return Plan(
+        [change for change in changes if change.resources or change.annotations],
+        sorted(metrics, key=lambda each: each.name),
+        sorted(borrowers, key=lambda each: each.key),
+    )
+
+
+def _change(node: Node, held: dict[str, int]) -> NodeChange:
+    resources = {}
+    for name in RESOURCES:
+        wanted = held[name] or None
+        maps = (node.status.capacity, node.status.allocatable)
+        if any((quantity.whole(each[name]) if name in each else None) != wanted for each in maps):
+            resources[name] = wanted
+    ours = (names.ORIGIN_ALLOCATABLE,)
+    return NodeChange(node, resources, tuple(name for name in ours if name in node.metadata.annotations))
+
+
+def set_finalizer(client: Client, marker: ConfigMap, *, held: bool) -> None:
+    others = [each for each in marker.metadata.finalizers if each != lifecycle.FINALIZER]
+    if held != (lifecycle.FINALIZER in marker.metadata.finalizers):
+        finalizers = [*others, lifecycle.FINALIZER] if held else others
+        try:
+            client.patch(
+                marker, {"metadata": {"resourceVersion": marker.metadata.resource_version, "finalizers": finalizers}}
+            )
+        except NotFoundError:
+            return

@@ -1,0 +1,78 @@
+"""Holds the addon's removal back with a finalizer, and cleans up when it comes."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from controllers.cleanup.plan import plan, set_finalizer
+from koord.api.core import ConfigMap, Node
+from koord.api.lifecycle import Lifecycle, Phase
+from koord.api.nodemetric import NodeMetric
+from koord.api.pod import Pod
+from koord.kube.client import Client
+from koord.kube.errors import KubeError
+from koord.kube.events import Notice, Recorder
+from koord.kube.informer import Informer
+from koord.kube.queue import Requeue
+
+log = logging.getLogger(__name__)
+
+PATIENCE_SECONDS = 120.0
+_RECHECK = Requeue(0.5)
+_VELA_OWNER = "app.oam.dev/name"
+_LEFT = Notice(
+    "BatchPodLeftRunning",
+    "koordinator was removed. This pod keeps its limits and the capacity that it holds, but a container that "
+    "restarts gets only the pod's limits. Run `koordctl cleanup` once it has ended",
+)
+
+
+@dataclass
+class Removal:
+    client: Client
+    events: Recorder
+    marker: Informer[ConfigMap]
+    purge_guard: Informer[ConfigMap]
+    nodes: Informer[Node]
+    pods: Informer[Pod]
+    metrics: Informer[NodeMetric]
+    clock: Callable[[], float]
+    _started_at: float | None = None
+    _told: set[str] = field(default_factory=set)
+
+    def reconcile(self, _key: str) -> Requeue | None:
+        marker = self.marker.only()
+        phase = Lifecycle.of(marker).phase
+        if marker is None or phase is not Phase.REMOVING:
+            self._started_at, self._told = None, set()
+            # Only vela keeps us alive while we hold it. `kubectl delete -f` would leave it stuck for ever.
+            self._hold(phase is Phase.ACTIVE and marker is not None and _VELA_OWNER in marker.metadata.labels)
+            return None
+        if marker.metadata.deletion_timestamp is None:  # The manager alone is switched off; nothing waits for it.
+            self._hold(False)
+        self._started_at = self._started_at or self.clock()
+        overdue = self.clock() - self._started_at > PATIENCE_SECONDS
+        try:
+            if not self._clean() and not overdue:
+                return _RECHECK
+        except KubeError as error:
+            if not overdue:
+                raise
+            log.error("giving up on cleaning; run `koordctl cleanup`", extra={"error": error})
+        self._hold(False)
+        return None
+
+    def _clean(self) -> bool:
+        """Whether the caches show that nothing is left."""
+        left = plan(self.nodes.all(), self.pods.all(), self.metrics.all(), keep_held=True)
+        left.change_nodes(self.client)
+        left.delete_metrics(self.client)
+        for pod in (pod for pod in left.borrowers if pod.metadata.uid not in self._told):
+            self.events.emit_now(pod, _LEFT)  # Our rights end with the finalizer.
+            self._told.add(pod.metadata.uid)
+        return not (left.nodes or left.metrics)
+
+    def _hold(self, held: bool) -> None:
+        for each in (*self.purge_guard.all(), *self.marker.all()):
+            if not (held and each.metadata.deletion_timestamp):  # No finalizer can be added then.
+                set_finalizer(self.client, each, held=held)

@@ -1,0 +1,71 @@
+"""Reservation: capacity held on a node for pods that do not exist yet."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from koord.api.meta import Kind, Object, Struct
+from koord.api.quantity import ResourceList
+from koord.api.references import Condition, ObjectReference, Time, stored_default
+from koord.api.selector import LabelSelector
+
+
+class ControllerReference(Struct, frozen=True, kw_only=True):
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool | None = None
+    block_owner_deletion: bool | None = None
+
+
+class Owner(Struct, frozen=True, kw_only=True):
+    """A pod must fit every part that is given."""
+
+    object: ObjectReference | None = None
+    controller: ControllerReference | None = None
+    label_selector: LabelSelector | None = None
+
+
+class PreAllocationPolicy(Struct, frozen=True, kw_only=True):
+    mode: Literal["Default", "Cluster"] = "Default"
+    enable_multiple: bool = False
+
+
+class Taint(Struct, frozen=True, kw_only=True):
+    key: str
+    effect: str
+    value: str = ""
+    time_added: Time | None = None
+
+
+class ReservationSpec(Struct, frozen=True, kw_only=True):
+    template: Annotated[Any, Meta(description="A pod template, which says what to reserve and where.")]
+    owners: Annotated[tuple[Owner, ...], Meta(min_length=1, description="The pods that may use it.")]
+    ttl: Annotated[str, stored_default("24h", "How long it lasts after its creation. 0s means for ever.")] = "24h"
+    expires: Annotated[Time, Meta(description="When it ends, if that is before its ttl.")] | None = None
+    allocate_once: Annotated[bool, stored_default(True, "Whether the first owner uses it up.")] = True
+    allocate_policy: Literal["Aligned", "Restricted"] | None = None
+    pre_allocation: Annotated[bool, Meta(description="Reserve capacity that running pods still hold.")] = False
+    pre_allocation_policy: PreAllocationPolicy | None = None
+    unschedulable: Annotated[bool, Meta(description="Closed to new owners.")] = False
+    taints: tuple[Taint, ...] = ()
+
+
+class ReservationStatus(Struct, frozen=True, kw_only=True):
+    phase: Annotated[str, stored_default("Pending", "Pending, Available, Succeeded or Failed.")] = "Pending"
+    node_name: str = ""
+    allocatable: ResourceList = {}
+    allocated: ResourceList = {}
+    current_owners: tuple[ObjectReference, ...] = ()
+    conditions: tuple[Condition, ...] = ()
+
+
+class Reservation(Object, frozen=True, kw_only=True):
+    """Holds capacity on a node for pods that do not exist yet."""
+
+    KIND = Kind("scheduling.koordinator.sh/v1alpha1", "Reservation", "reservations", namespaced=False)
+
+    spec: ReservationSpec | None = None
+    status: ReservationStatus = ReservationStatus()

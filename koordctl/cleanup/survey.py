@@ -1,0 +1,49 @@
+"""What a cluster holds that cleaning up is about."""
+
+from dataclasses import dataclass
+
+from controllers.cleanup.plan import Plan, plan
+from koord.api import lifecycle
+from koord.api.core import ConfigMap, Node
+from koord.api.nodemetric import NodeMetric
+from koord.api.pod import LIVE_AND_BOUND, Pod
+from koord.kube.client import Client
+from koord.kube.errors import NotFoundError
+from koordctl.errors import UserError
+
+
+@dataclass(frozen=True)
+class Survey:
+    nodes: list[Node]
+    pods: list[Pod]
+    metrics: list[NodeMetric]
+
+    @classmethod
+    def of(cls, client: Client) -> "Survey":
+        try:
+            metrics = client.list_all(NodeMetric).items
+        except NotFoundError:  # The CRD was purged.
+            metrics = []
+        return cls(client.list_all(Node).items, client.list_all(Pod, fields=LIVE_AND_BOUND).items, metrics)
+
+    def plan(self, *, keep_held: bool) -> Plan:
+        return plan(self.nodes, self.pods, self.metrics, keep_held=keep_held)
+
+    def nodes_with_an_agent(self, marker: ConfigMap | None) -> set[str]:
+        """Those whose agent can answer, which it does in its NodeMetric."""
+        return {metric.name for metric in self.metrics} & {
+            pod.spec.node_name
+            for pod in self.pods
+            if marker is not None
+            and (pod.metadata.namespace, pod.status.phase) == (marker.metadata.namespace, "Running")
+            and pod.metadata.labels.get("app.kubernetes.io/name") == "koordlet"
+        }
+
+
+def find_marker(client: Client, namespace: str | None) -> ConfigMap | None:
+    """The addon's lifecycle ConfigMap, if it is installed."""
+    found = client.list_all(ConfigMap, namespace or "", fields=f"metadata.name={lifecycle.NAME}").items
+    if len(found) > 1:
+        namespaces = " and ".join(each.metadata.namespace for each in found)
+        raise UserError(f"the addon seems to be in {namespaces}; name one with -n")
+    return next(iter(found), None)
