@@ -59,6 +59,7 @@ class CertificateSync:
         if self._published[0] != plan.bundle:
             self._published = (plan.bundle, self.clock())
 
+        self.serving.expect(plan.leaf)
         wait = self._seconds_until_switch(plan, now)
         if wait <= 0:
             self._switch(plan.leaf)

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from koord.api.meta import Json, convert
+from koord.api.classes import QoS
+from koord.api.meta import Json, convert, is_shallow
 from koordctl import yaml_text
 from koordctl.errors import UserError
 
@@ -38,7 +39,8 @@ class Manifest:
         try:
             return convert(self.body, target)
         except ValueError as problem:
-            raise self.error(problem) from None
+            hint = f"; use one of {', '.join(QoS)}" if "$.spec.qosClass" in str(problem) else ""
+            raise self.error(f"{problem}{hint}") from None
 
 
 def read(paths: Iterable[str]) -> list[Manifest]:
@@ -81,17 +83,9 @@ def _documents(data: bytes) -> Iterable[tuple[int, Any]]:
         except (ValueError, RecursionError):
             pass  # It may still be YAML, whose errors have line numbers.
         else:
-            if _is_shallow(document, yaml_text.MAX_DEPTH):
+            if is_shallow(document, yaml_text.MAX_DEPTH):
                 return [(1, document)]
     return yaml_text.load_documents(text)
-
-
-def _is_shallow(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    return levels > 0 and all(
-        _is_shallow(v, levels - 1) for v in (value.values() if isinstance(value, dict) else value)
-    )
 
 
 def _objects(where: str, document: Any, implied_kind: str = "") -> Iterator[Manifest]:

@@ -37,6 +37,10 @@ def _key_text(key: object) -> str:
     return str(key).lower() if isinstance(key, bool) else str(key)
 
 
+def _text(loader: _Loader, node: yaml.ScalarNode) -> str:
+    return str(loader.construct_scalar(node))
+
+
 def _float(loader: _Loader, node: yaml.ScalarNode) -> int | float:
     value = float(node.value)
     return int(value) if value.is_integer() and abs(value) < 2**63 else value
@@ -48,8 +52,10 @@ for _name, _pattern in _WORDS.items():
         _class.add_implicit_resolver(_TAG + _name, re.compile(f"^(?:{_pattern})$"), None)
 _Loader.add_constructor(_TAG + "bool", lambda _loader, node: node.value.lower() in _TRUE)
 _Loader.add_constructor(_TAG + "float", _float)
+for _name in ("set", "omap", "pairs"):
+    _Loader.add_constructor(_TAG + _name, _Loader.construct_undefined)  # type: ignore[type-var]
 for _name in ("timestamp", "binary"):
-    _Loader.add_constructor(_TAG + _name, lambda _loader, node: node.value)
+    _Loader.add_constructor(_TAG + _name, _text)
 
 
 def load_documents(text: str) -> Iterator[tuple[int, Any]]:
@@ -60,7 +66,7 @@ def load_documents(text: str) -> Iterator[tuple[int, Any]]:
         while loader.check_node():
             node = loader.get_node()
             assert node is not None and node.start_mark is not None
-            yield node.start_mark.line + 1, loader.construct_document(node)
+            yield node.start_mark.line + 1, _construct(loader, node)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ValueError(f"line {line}: {' '.join(filter(None, (error.problem, error.context)))}") from None
@@ -69,6 +75,18 @@ def load_documents(text: str) -> Iterator[tuple[int, Any]]:
         raise ValueError(f"line {line}: {error.reason}") from None
     finally:
         loader.dispose()
+
+
+def _construct(loader: _Loader, node: yaml.Node) -> Any:
+    # Elsewhere the last of two equal keys wins, as for kubectl. Here it would swallow a whole object.
+    kinds = [key for key, _ in node.value if key.value == "kind"] if isinstance(node, yaml.MappingNode) else []
+    if len(kinds) > 1:
+        raise ValueError(f"line {kinds[1].start_mark.line + 1}: a second kind in one document; is a --- missing?")
+    try:
+        return loader.construct_document(node)
+    except (ValueError, TypeError, LookupError, AttributeError):
+        line = node.start_mark.line + 1 if node.start_mark else 1
+        raise ValueError(f"line {line}: this document has a value that does not fit its !! tag") from None
 
 
 def _check_size(text: str) -> None:

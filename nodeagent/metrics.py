@@ -1,6 +1,7 @@
 """The agent's Prometheus series. Those that Koordinator's dashboards read keep its names."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from prometheus_client import Counter, Gauge, Metric
@@ -63,5 +64,6 @@ class LentResources(Collector):
 
     def _add(self, family: GaugeMetricFamily, amounts: ResourceList, labels: list[str]) -> None:
         for resource, unit in _UNITS.items():
-            if resource in amounts:
-                family.add_metric([self.node_name, resource, unit, *labels], quantity.whole(amounts[resource]))
+            with suppress(KeyError, quantity.QuantityError):
+                value = min(quantity.whole(amounts[resource]), quantity.INT64_MAX)
+                family.add_metric([self.node_name, resource, unit, *labels], value)

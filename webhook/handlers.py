@@ -17,15 +17,12 @@ from koord.kube.events import Notice
 from webhook import profiles, review
 from webhook.diff import json_patch
 from webhook.editing import peek, put
+from webhook.marks import Marks
 from webhook.mutation import Admission, Effect, Facts, Settings, Visit, admit
 
 log = logging.getLogger(__name__)
 
 PROFILE_RESULTS = Counter("koord_webhook_profile_results", "Pods that a profile matched.", ["profile", "effect"])
-
-# A repeat call looks like a first one, so the first leaves a mark. The API server clears metadata.selfLink
-# both before admission and before storing, so a mark there cannot be forged, nor copied from another pod.
-_MARKS = {visit: f"koordinator.sh/admission/{visit}" for visit in Visit if visit is not Visit.FIRST}
 
 
 class Cluster(Protocol):
@@ -42,6 +39,7 @@ class Cluster(Protocol):
 class Handlers:
     cluster: Cluster
     settings: Settings
+    marks: Marks
     roll: Callable[[], int] = lambda: random.randrange(100)
 
     def mutate_pod(self, request: review.Request) -> Json:
@@ -50,8 +48,7 @@ class Handlers:
         pod = request.subject()
         metadata = convert(pod, Object).metadata
         namespace = metadata.namespace or request.namespace
-        mark = peek(pod, "metadata").get("selfLink")
-        visit = next((visit for visit, its_mark in _MARKS.items() if its_mark == mark), Visit.FIRST)
+        visit = self.marks.visit_of(peek(pod, "metadata").get("selfLink"), request)
         facts = Facts(
             namespace, self._labels_of(namespace), self.cluster.profiles(), self.cluster.priority_class, self.roll
         )
@@ -63,9 +60,9 @@ class Handlers:
         if admission.denial:
             return review.deny(HTTPStatus.INTERNAL_SERVER_ERROR, admission.denial)
         admitted = admission.pod
-        if admission.next_visit in _MARKS:
+        if admission.next_visit is not Visit.FIRST:
             admitted = admitted | {"metadata": dict(peek(admitted, "metadata"))}
-            put(admitted, "metadata", values={"selfLink": _MARKS[admission.next_visit]})
+            put(admitted, "metadata", values={"selfLink": self.marks.make(admission.next_visit, request)})
         return review.allow(list(json_patch(pod, admitted)), admission.warnings)
 
     def validate_profile(self, request: review.Request) -> Json:
@@ -76,10 +73,10 @@ class Handlers:
         known = set(profiles.problems(convert(request.old_object or {}, ClusterColocationProfile).spec))
         if faults := [problem for problem in profiles.problems(profile.spec) if problem not in known]:
             return review.deny(HTTPStatus.BAD_REQUEST, f"ClusterColocationProfile {profile.name}: {'; '.join(faults)}")
-        name = profile.spec.priority_class_name
+        name, warnings = profile.spec.priority_class_name, list(profiles.doubts(profile.spec))
         if name and self.cluster.priority_class(name) is None:
-            return review.allow(warnings=[f"PriorityClass {name!r} does not exist: matching pods will be denied"])
-        return review.allow()
+            warnings.append(f"PriorityClass {name!r} does not exist: matching pods will be denied")
+        return review.allow(warnings=warnings)
 
     def _labels_of(self, namespace: str) -> dict[str, str] | None:
         try:

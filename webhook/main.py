@@ -7,6 +7,7 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from koord.runtime.daemon import Daemon
 from webhook.app import create_app
 from webhook.cluster import LiveCluster
 from webhook.handlers import Handlers
+from webhook.marks import Marks
 from webhook.mutation import FEATURE_GATES, Settings
 
 log = logging.getLogger(__name__)
@@ -58,7 +60,9 @@ def parse_flags() -> argparse.Namespace:
 def start(options: argparse.Namespace, serving: ServingCertificate) -> tuple[Daemon, flask.Flask]:
     """Starts the caches and the certificate sync. Raises TimeoutError if they get nowhere."""
     daemon = Daemon("koord-webhook", options)
-    handlers = Handlers(LiveCluster(daemon), Settings(options.namespace, options.feature_gates))
+    handlers = Handlers(
+        LiveCluster(daemon), Settings(options.namespace, options.feature_gates), Marks(serving.secrets, time.time)
+    )
     configurations: list[Informer[Any]] = [
         daemon.informer(MutatingWebhookConfiguration, name=options.mutating_name),
         daemon.informer(ValidatingWebhookConfiguration, name=options.validating_name),
@@ -104,7 +108,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "bind": f"[{host}]:{self._options.port}" if ":" in host else f"{host}:{self._options.port}",
             "workers": 1,
             "worker_class": "gthread",
-            "threads": 8,
+            "threads": 32,
             "keepalive": 120,  # Longer than the API server's 90 s, so that we never close first.
             "timeout": 3 * _START_SECONDS,
             "graceful_timeout": 10,

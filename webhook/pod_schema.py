@@ -59,6 +59,20 @@ def type_problems(value: Any, type_: str = "Pod", path: str = "") -> Iterator[st
             yield from type_problems(item, field_type(type_, field), f"{path}.{field}".removeprefix("."))
 
 
+def unknown_fields(value: Any, type_: str = "Pod", path: str = "") -> Iterator[str]:
+    """The paths of fields that Kubernetes would drop, unless it is newer than this schema."""
+    if isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from unknown_fields(item, split_list(type_)[1], f"{path}[{position}]")
+    elif isinstance(value, dict) and type_ in TYPES:
+        for field, item in value.items():
+            child = f"{path}.{field}".removeprefix(".")
+            if field in TYPES[type_]:
+                yield from unknown_fields(item, TYPES[type_][field], child)
+            elif not field.startswith("$"):
+                yield child
+
+
 def _scalar_problems(value: Any, type_: str, path: str) -> Iterator[str]:
     accepted, description = _SCALARS[type_]
     if type(value) not in accepted:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping
 
 from koord.api import names
 from koord.api.core import PriorityClass
-from koord.api.meta import Json
+from koord.api.meta import Json, is_shallow
 from koord.api.profile import ProfileSpec
 from koord.api.selector import LabelSelector, key_problems, label_problems
 from webhook import pod_schema, strategic_merge
 from webhook.editing import copy_of, peek, put
 
+MAX_PATCH_DEPTH = 50
 _PERCENT = re.compile(r"[+-]?[0-9]{1,18}%")
 
 
@@ -34,10 +35,23 @@ def selector_problems(spec: ProfileSpec) -> Iterator[str]:
 def problems(spec: ProfileSpec) -> Iterator[str]:
     """What is wrong whatever the pod. A missing PriorityClass is not, as it may be created next."""
     yield from selector_problems(spec)
-    try:
-        percent(spec)
-    except ProfileError as error:
-        yield str(error)
+    for check in (percent, _check_depth):
+        try:
+            check(spec)
+        except ProfileError as error:
+            yield str(error)
+
+
+def doubts(spec: ProfileSpec) -> Iterator[str]:
+    """What is allowed, but will probably have no effect."""
+    if is_shallow(spec.patch, MAX_PATCH_DEPTH):
+        for path in pod_schema.unknown_fields(spec.patch):
+            yield f"its patch sets {path}, which a pod does not have, so Kubernetes will drop it"
+
+
+def _check_depth(spec: ProfileSpec) -> None:
+    if not is_shallow(spec.patch, MAX_PATCH_DEPTH):
+        raise ProfileError(f"patch is nested over {MAX_PATCH_DEPTH} deep")
 
 
 def mismatch(spec: ProfileSpec, labels: Mapping[str, str], namespace_labels: Mapping[str, str] | None) -> str:
@@ -72,13 +86,14 @@ def apply(spec: ProfileSpec, original: Json, priority_class: Callable[[str], Pri
     if spec.qos_class is not None:
         put(pod, "metadata", "labels", values={names.QOS_CLASS: spec.qos_class.value})
     if spec.priority_class_name:
-        if (found := priority_class(spec.priority_class_name)) is None:
-            raise ProfileError(f"PriorityClass {spec.priority_class_name!r} does not exist")
-        set_priority(pod, found)
+        set_priority(pod, _existing(spec.priority_class_name, priority_class))
     if spec.koordinator_priority is not None:
         put(pod, "metadata", "labels", values={names.SUB_PRIORITY: str(spec.koordinator_priority)})
     if spec.patch is not None:
-        pod = _patched(pod, spec.patch)
+        _check_depth(spec)
+        before, pod = peek(pod, "spec").get("priorityClassName"), _patched(pod, spec.patch)
+        if (name := peek(pod, "spec").get("priorityClassName")) and name != before:
+            set_priority(pod, _existing(name, priority_class))
 
     # The API server would refuse these too, but without saying whose fault they are.
     if problem := next(_metadata_problems(peek(original, "metadata"), peek(pod, "metadata")), None):
@@ -92,13 +107,27 @@ def set_priority(pod: Json, source: PriorityClass) -> None:
     put(pod, "spec", values=values)
 
 
-def _patched(pod: Json, patch: object) -> Json:
+def _existing(name: str, priority_class: Callable[[str], PriorityClass | None]) -> PriorityClass:
+    if (found := priority_class(name)) is None:
+        raise ProfileError(f"PriorityClass {name!r} does not exist")
+    return found
+
+
+def _without_image(pod: Json) -> set[str]:
+    spec = peek(pod, "spec")
+    containers = (*(spec.get("containers") or ()), *(spec.get("initContainers") or ()))
+    return {str(each.get("name")) for each in containers if each and not each.get("image")}
+
+
+def _patched(original: Json, patch: object) -> Json:
     try:
-        pod = strategic_merge.apply(pod, patch)
+        pod = strategic_merge.apply(original, patch)
     except strategic_merge.PatchError as error:
         raise ProfileError(str(error)) from None
     if problem := next(pod_schema.type_problems(pod), None):
         raise ProfileError(f"after its patch, {problem}")
+    if added := _without_image(pod) - _without_image(original):
+        raise ProfileError(f"its patch is for container {min(added)}, which the pod lacks, and gives it no image")
     return pod
 
 

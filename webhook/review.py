@@ -14,6 +14,10 @@ class GroupResource(Struct, frozen=True, kw_only=True):
     resource: str = ""
 
 
+class User(Struct, frozen=True, kw_only=True):
+    username: str = ""
+
+
 class Request(Struct, frozen=True, kw_only=True):
     uid: Annotated[str, Meta(min_length=1)]
     operation: str
@@ -22,6 +26,7 @@ class Request(Struct, frozen=True, kw_only=True):
     namespace: str = ""
     object: Json | None = None
     old_object: Json | None = None
+    user_info: User = User()
     dry_run: bool | None = None
 
     def is_for(self, plural: str) -> bool:

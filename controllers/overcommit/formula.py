@@ -94,6 +94,9 @@ def offer(facts: NodeFacts, strategy: Strategy, *, now: float) -> Offer:
         return Offer(
             Reason.STALE_METRICS, f"the last report, of {when}, is over {strategy.degrade_time_minutes} min old"
         )
+    if report.update_time.timestamp() > now + strategy.degrade_time_minutes * 60:  # It would never go stale.
+        when = format_time(report.update_time.timestamp())
+        return Offer(Reason.STALE_METRICS, f"the last report is dated {when}; check the node's clock")
     try:
         cpu, memory = _terms(facts, report.node_metric.system_usage.amounts, strategy)
     except ValueError as error:

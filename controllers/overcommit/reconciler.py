@@ -77,7 +77,8 @@ class BatchCapacity:
             node = self.client.patch(node, wanted.status_patch(node), subresource="status")
             self._written[name] = _Written(now, wanted.floored)
             refresh_at = now + strategy.update_time_threshold_seconds
-            log.info("published", extra={"node": name, "resources": wanted.resources, "why": decision.message})
+            verb = "would publish" if self.client.dry_run else "published"
+            log.info(verb, extra={"node": name, "resources": wanted.resources, "why": decision.message})
         self._announce(node, decision, advertised)
         _export(name, decision, published(node))
         if not wanted.resources:

@@ -64,12 +64,27 @@ class Object(Struct, frozen=True, kw_only=True):
 
 
 def without_nulls(value: Any) -> Any:
-    """A copy in which null means absent, as it does to Kubernetes. In a `patch` it deletes, so it stays."""
+    """A copy in which null means absent, as it does to Kubernetes."""
     if isinstance(value, dict):
-        return {k: v if k == "patch" else without_nulls(v) for k, v in value.items() if v is not None}
+        return {key: _field_without_nulls(key, item) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [without_nulls(item) for item in value]
     return value
+
+
+def _field_without_nulls(key: str, value: Any) -> Any:
+    if key == "patch":  # There null deletes.
+        return value
+    if key == "matchLabels" and isinstance(value, dict):  # To drop a label would widen the selector.
+        return {label: "" if wanted is None else wanted for label, wanted in value.items()}
+    return without_nulls(value)
+
+
+def is_shallow(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(is_shallow(item, levels - 1) for item in items)
 
 
 def convert(raw: Any, target: type[T]) -> T:

@@ -12,7 +12,7 @@ from msgspec import Raw
 
 from koord.api.meta import Json, Kind, Object, Struct
 from koord.api.pod import Pod
-from koord.kube import errors, metrics
+from koord.kube import deep_json, errors, metrics
 from koord.kube.transport import Transport
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ def _read(raw: Raw, kind: type[Obj]) -> Obj | None:
         return msgspec.json.decode(raw, type=kind)
     except (ValueError, RecursionError) as error:
         metrics.UNREADABLE_OBJECTS.labels(kind.KIND.name).inc()
-        key = msgspec.json.decode(raw, type=_Envelope).metadata.key
+        key = deep_json.decode(bytes(raw), _Envelope).metadata.key
         log.warning("skipping an unreadable object", extra={"kind": kind.KIND.name, "key": key, "error": error})
         return None
 
@@ -100,12 +100,12 @@ class Client:
         token = ""
         while True:
             query = {"limit": str(PAGE_SIZE), "fieldSelector": fields, "continue": token}
-            page = msgspec.json.decode(self.send("GET", path_of(kind.KIND, namespace), query), type=_Envelope)
+            page = deep_json.decode(self.send("GET", path_of(kind.KIND, namespace), query), _Envelope)
             for raw in page.items or []:
                 if (item := _read(raw, kind)) is not None:
                     items.append(item)
                 else:
-                    unreadable.append(msgspec.json.decode(raw, type=_Envelope).metadata.key)
+                    unreadable.append(deep_json.decode(bytes(raw), _Envelope).metadata.key)
             if not (token := page.metadata.token):
                 return Listing(items, unreadable, page.metadata.version)
 
@@ -122,8 +122,8 @@ class Client:
         }
         path = path_of(kind.KIND, namespace)
         for text in self.transport.lines(path, query, timeout=seconds + _WATCH_GRACE_SECONDS):
-            line = msgspec.json.decode(text, type=_WatchLine)
-            envelope = msgspec.json.decode(line.object, type=_Envelope)
+            line = deep_json.decode(text, _WatchLine)
+            envelope = deep_json.decode(bytes(line.object), _Envelope)
             meta = envelope.metadata
             if line.type == "ERROR":  # It arrives inside a 200.
                 raise errors.for_status(envelope.code, envelope.message)
@@ -183,6 +183,7 @@ class Client:
     ) -> bytes:
         if self.dry_run and method != "GET":
             query = (query or {}) | {"dryRun": "All"}
+            log.info("would write", extra={"method": method, "path": path, "body": body})
         outcome = "ok"
         try:
             return self.transport.request(

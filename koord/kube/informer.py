@@ -78,7 +78,7 @@ class Informer(Generic[Obj]):
                         self._store(change.key, change.item)
             except errors.GoneError:
                 version = None
-            except (errors.KubeError, ValueError) as error:
+            except (errors.KubeError, ValueError, RecursionError) as error:
                 metrics.WATCH_FAILURES.labels(self.kind.KIND.name).inc()
                 log.warning("cannot watch", extra={"kind": self.kind.KIND.name, "error": error})
                 if not isinstance(error, errors.UnreachableError):
@@ -101,7 +101,7 @@ class Informer(Generic[Obj]):
     def _store(self, key: str, new: Obj | None) -> None:
         with self._lock:
             old = self._items.get(key)
-            if old == new:
+            if _same(old, new):
                 return
             if new is None:
                 del self._items[key]
@@ -124,3 +124,9 @@ class Informer(Generic[Obj]):
                 del self._index[value]
         if new is not None:
             self._index.setdefault(self._index_of(new), {})[key] = new
+
+
+def _same(old: Obj | None, new: Obj | None) -> bool:
+    if old is None or new is None:
+        return old is new
+    return (old.metadata.uid, old.metadata.resource_version) == (new.metadata.uid, new.metadata.resource_version)

@@ -1,7 +1,9 @@
 """/healthz, /readyz and /metrics."""
 
+import logging
 import socket
 import socketserver
+import sys
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,6 +11,8 @@ from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
 
 import prometheus_client
+
+log = logging.getLogger(__name__)
 
 # Returns what is wrong, or None.
 Check = Callable[[], str | None]
@@ -91,7 +95,8 @@ def serve(health: Health, address: tuple[str, int]) -> socketserver.TCPServer:
             super().server_bind()
 
         def handle_error(self, request: object, client_address: object) -> None:
-            """A prober that hangs up early is not news either."""
+            if not isinstance(sys.exception(), OSError):  # A prober that hangs up early is not news either.
+                log.exception("cannot answer a request")
 
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     server = Server((host, address[1]), Handler)

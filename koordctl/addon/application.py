@@ -15,21 +15,42 @@ API_GROUP = "core.oam.dev"
 PLAIN_TYPES = ("k8s-objects", "raw")
 
 
-class Trait(Struct, frozen=True, kw_only=True):
+# These decide how objects are kept, and not what they are.
+_HARMLESS_POLICIES = ("apply-once", "garbage-collect", "read-only", "resource-update", "shared-resource", "take-over")
+
+
+# A key that slipped out of `properties` must not be dropped: without its selector a profile matches every pod.
+class Trait(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     type: str
     properties: Json | None = None
 
 
-class Component(Struct, frozen=True, kw_only=True):
+class Component(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     name: str
     type: str
     properties: Json | None = None
     depends_on: tuple[str, ...] = ()
     traits: tuple[Trait, ...] = ()
+    inputs: tuple[Any, ...] = ()
+    outputs: tuple[Any, ...] = ()
+    scopes: Json = {}
+    external_revision: str = ""
 
 
-class ApplicationSpec(Struct, frozen=True, kw_only=True):
+class Policy(Struct, frozen=True, kw_only=True):
+    type: str
+
+
+class ApplicationSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     components: tuple[Component, ...]
+    policies: tuple[Policy, ...] = ()
+    workflow: Json | None = None
+
+    def obstacle(self) -> str:
+        """Why only KubeVela can say where and how the components are applied, or nothing."""
+        foreign = [f"the policy {each.type}" for each in self.policies if each.type not in _HARMLESS_POLICIES]
+        foreign += ["a workflow"] if self.workflow else []
+        return f"it has {foreign[0]}, which only KubeVela can follow" if foreign else ""
 
 
 class Application(Struct, frozen=True, kw_only=True):
@@ -61,6 +82,7 @@ def obstacle(component: Component) -> str:
     """Why only KubeVela can render this component, or nothing."""
     foreign = [] if component.type in (*PLAIN_TYPES, *_definitions("component")) else [f"type {component.type}"]
     foreign += [f"the trait {trait.type}" for trait in component.traits if trait.type not in _definitions("trait")]
+    foreign += ["inputs"] if component.inputs else []
     return f"component {component.name} has {foreign[0]}, which only KubeVela can render" if foreign else ""
 
 

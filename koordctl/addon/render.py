@@ -47,6 +47,8 @@ def render_files(found: Iterable[Manifest]) -> list[Json]:
             objects.append(manifest.body)
             continue
         application = manifest.typed(Application)
+        if why := application.spec.obstacle():
+            raise manifest.error(why)
         try:
             objects += (item for component in application.in_order() for item in expand(application, component))
         except UserError as error:

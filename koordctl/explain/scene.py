@@ -1,5 +1,6 @@
 """A cluster as a set of files describes it."""
 
+import difflib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -8,15 +9,16 @@ import msgspec
 from koord.api import names
 from koord.api.classes import PRIORITY_VALUES
 from koord.api.core import Namespace, PriorityClass
-from koord.api.meta import Json, Object, ObjectMeta, without_nulls
+from koord.api.meta import Json, Object, ObjectMeta, Struct, without_nulls
 from koord.api.profile import ClusterColocationProfile, ProfileSpec
 from koord.api.selector import LabelSelector
+from koord.kube.client import Obj
 from koordctl.addon import application
 from koordctl.addon.application import Application
 from koordctl.addon.render import is_application
 from koordctl.errors import UserError
 from koordctl.manifests import Manifest
-from webhook import pod_schema
+from webhook import pod_schema, profiles
 
 _BUILT_IN_PRIORITIES = {
     **{priority.value: value for priority, value in PRIORITY_VALUES.items()},
@@ -31,6 +33,23 @@ _TEMPLATE_PATHS = {
     "CronJob": ("spec", "jobTemplate", *_TEMPLATE),
     "PodTemplate": ("template",),
 }
+
+
+_KINDS = {
+    kind.lower(): kind for kind in ("Pod", "Namespace", "PriorityClass", "ClusterColocationProfile", *_TEMPLATE_PATHS)
+}
+
+
+class _Limit(Struct, frozen=True, kw_only=True):
+    max: Json = {}
+
+
+class _Limits(Struct, frozen=True, kw_only=True):
+    limits: tuple[_Limit, ...] = ()
+
+
+class _LimitRange(Struct, frozen=True, kw_only=True):
+    spec: _Limits = _Limits()
 
 
 @dataclass(frozen=True)
@@ -66,6 +85,8 @@ class Scene:
 
     def _expanded(self, manifest: Manifest) -> list[Manifest]:
         app, objects = manifest.typed(Application), []
+        if why := app.spec.obstacle():
+            self.warnings.append(f"{manifest.where}: Application: {why}, so that is left out")
         try:
             for component in app.in_order():
                 if why := application.obstacle(component):
@@ -78,20 +99,31 @@ class Scene:
         return objects
 
     def _add(self, manifest: Manifest, default_namespace: str) -> None:
+        doubts: Iterable[str] = ()
         if manifest.kind == ClusterColocationProfile.KIND.name:
-            profile = manifest.typed(ClusterColocationProfile)
+            profile = _named(manifest, ClusterColocationProfile)
             self.profiles[profile.name] = profile
-            self.warnings += (
-                f"{manifest.where}: profile {profile.name}: {each}" for each in _unknown_fields(manifest.body)
-            )
+            doubts = (*_unknown_fields(manifest.body), *profiles.doubts(profile.spec))
         elif manifest.kind == Namespace.KIND.name:
-            namespace = manifest.typed(Namespace)
+            namespace = _named(manifest, Namespace)
             self.namespaces[namespace.name] = namespace.metadata.labels
         elif manifest.kind == PriorityClass.KIND.name:
-            priority_class = manifest.typed(PriorityClass)
+            priority_class = _named(manifest, PriorityClass)
             self.priority_classes[priority_class.name] = priority_class
         elif manifest.kind == "Pod" or manifest.kind in _TEMPLATE_PATHS:
             self.subjects.append(_subject(manifest, default_namespace))
+            doubts = (f"unknown field {path} is ignored" for path in pod_schema.unknown_fields(self.subjects[-1].pod))
+        elif manifest.kind == "LimitRange" and any(each.max for each in manifest.typed(_LimitRange).spec.limits):
+            doubts = ["a max on cpu or memory makes Kubernetes refuse translated pods, which is not shown here"]
+        elif close := difflib.get_close_matches(manifest.kind.lower(), _KINDS, n=1, cutoff=0.9):
+            doubts = [f"it is left out; did you mean {_KINDS[close[0]]}?"]
+        self.warnings += (f"{manifest.where}: {manifest.kind}: {doubt}" for doubt in doubts)
+
+
+def _named(manifest: Manifest, kind: type[Obj]) -> Obj:
+    if not (found := manifest.typed(kind)).name:
+        raise manifest.error("it has no metadata.name")
+    return found
 
 
 def _subject(manifest: Manifest, default_namespace: str) -> Subject:
@@ -114,6 +146,8 @@ def _subject(manifest: Manifest, default_namespace: str) -> Subject:
 def _unknown_fields(profile: Json) -> Iterator[str]:
     """The API server would drop them, and a selector that loses its keys matches every pod."""
     spec = profile.get("spec") or {}
+    top = ("apiVersion", "kind", "metadata", "spec", "status")
+    yield from (f"unknown field {key} is ignored; settings go under spec" for key in profile if key not in top)
     for prefix, given, known in (
         ("spec", spec, ProfileSpec),
         ("spec.selector", spec.get("selector"), LabelSelector),

@@ -1,6 +1,5 @@
 """Brings the cluster up, says so, and keeps it running until the lifeline closes."""
 
-import json
 import os
 import shlex
 import signal
@@ -9,10 +8,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from koord.api.meta import Json
 from koord.kube.errors import KubeError
 from koordctl.errors import UserError
-from koordctl.sandbox import debian, images, node, python_layer, readiness
+from koordctl.sandbox import debian, images, node, python_layer, readiness, vela
 from koordctl.sandbox.cgroups import Group
 from koordctl.sandbox.control_plane import ControlPlane, free_port
 from koordctl.sandbox.local_addon import LocalAddon
@@ -32,6 +30,7 @@ class Cluster:
             "KOORD_SANDBOX": plan.state,
             "KOORD_SANDBOX_NODES": "real" if plan.real_nodes else "simulated",
             "KUBECONFIG": str(self._state / "admin.kubeconfig"),
+            "VELA_HOME": str(self._state / "vela"),
             "KUBECACHEDIR": str(self._state / "kubectl-cache"),
         }
         environment = self._shared | {
@@ -51,8 +50,13 @@ class Cluster:
         cluster = self._start_real() if self._plan.real_nodes else self._start_simulated()
         self.processes.wait_for("the nodes", lambda: readiness.nodes(cluster, self._names))
         self.processes.wait_for("the controller manager", lambda: readiness.default_account(cluster))
+        if self._plan.vela:
+            source = "its chart" if self._plan.vela.chart else f"stand-ins for its chart; see {vela.CHART_VARIABLE}"
+            send(Progress(title=f"Starting vela-core from PATH, with {source}"))
+            vela.start(self._plan.vela, self.processes, cluster)
         if self._plan.objects:
-            send(Progress(title="Enabling the addon"))
+            how = "with vela" if self._plan.vela else "from our own rendering, without vela"
+            send(Progress(title=f"Enabling the addon {how}"))
             self._enable_addon(cluster)
         return Ready(environment=self._shared, bin=str(self._write_tools()))
 
@@ -107,12 +111,14 @@ class Cluster:
 
     def _enable_addon(self, cluster: ControlPlane) -> None:
         objects, wait_for = self._plan.objects, self.processes.wait_for
-        if self._plan.real_nodes:
-            self._apply(objects)
+        if self._plan.vela:
+            vela.enable(self._plan.vela, self._plan.arguments, self.processes, cluster)
+        elif self._plan.real_nodes:
+            cluster.create(objects, verb="apply")
             wait_for("the addon", lambda: readiness.workloads(cluster, objects))
         else:
             local = LocalAddon(self.processes, cluster, objects)
-            self._apply(local.api_objects())
+            cluster.create(local.api_objects(), verb="apply")
             local.start()
         running = {
             each["metadata"]["name"]
@@ -123,11 +129,6 @@ class Cluster:
             wait_for("the webhook", lambda: readiness.webhook(cluster))
         if {"koord-manager", "koordlet"} <= running:
             wait_for("the agents", lambda: readiness.reports(cluster, self._names))
-
-    def _apply(self, objects: list[Json]) -> None:
-        listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
-        # To validate, kubectl would have the API server build its OpenAPI document, which is slow.
-        self.processes.run("kubectl", "apply", "--validate=false", "--filename=-", feed=listing)
 
     def _write_tools(self) -> Path:
         folder = self._state / "bin"

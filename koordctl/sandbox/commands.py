@@ -10,17 +10,22 @@ from typing import Annotated
 import typer
 from msgspec import structs
 
-from koord.api.meta import Json
 from koordctl import cache, conda, terminal
 from koordctl.addon import arguments
 from koordctl.addon.render import render_addon
 from koordctl.errors import UserError
-from koordctl.sandbox import debian, images, python_layer, session
+from koordctl.sandbox import debian, images, python_layer, session, vela
 from koordctl.sandbox.plan import KUBERNETES_VERSION, MAX_NODES, Plan
 
 app = typer.Typer(help="A real, throw-away Kubernetes.")
 
 _HOST_PROGRAMS = {"unshare": "util-linux", "nsenter": "util-linux", "mount": "mount", "ldd": "libc-bin"}
+_OUR_ARGUMENTS = (
+    f"kubernetesVersion={KUBERNETES_VERSION}",
+    f"scheduler.image={images.SCHEDULER}",
+    "imagePullPolicy=Never",
+    r"nodeSelector.kubernetes\.io/hostname=node1",  # The other nodes stay idle, and have all the more to lend.
+)
 _SANDBOX_TOOLS = ("kubectl", "koordctl", "on-node")
 
 
@@ -34,6 +39,7 @@ def run(
         list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="An addon parameter.")
     ] = None,
     no_addon: Annotated[bool, typer.Option("--no-addon", help="Start Kubernetes alone.")] = False,
+    no_vela: Annotated[bool, typer.Option("--no-vela", help="Do not use vela and vela-core from PATH.")] = False,
     simulate_nodes: Annotated[
         bool, typer.Option("--simulate-nodes", help="Do without real nodes, even as root.")
     ] = False,
@@ -51,13 +57,18 @@ def run(
     real_nodes = nodes > 0 and not simulate_nodes and os.geteuid() == 0
     if real_nodes:
         _check_host()
-    objects = [] if no_addon else render_addon(_parameters(settings or []))
+    given = [*_OUR_ARGUMENTS, *(settings or [])]
+    objects = [] if no_addon else render_addon(arguments.parse(given))
+    # vela would wait for ever for pods that simulated nodes cannot run.
+    kubevela = vela.find() if real_nodes and not no_vela else None
     plan = _fetch_programs(
         Plan(
             nodes=nodes,
             real_nodes=real_nodes,
             timeout_seconds=timeout,
             objects=objects,
+            arguments=given,
+            vela=kubevela,
             cache=str(cache.folder()),
             kubernetes_bin="",
             logs=_log_folder(logs),
@@ -73,17 +84,6 @@ def run(
             f"The control plane is real, but {why}: no container runs, and our components are local processes."
         )
     raise typer.Exit(session.run(plan, command))
-
-
-def _parameters(settings: list[str]) -> Json:
-    ours = [
-        f"kubernetesVersion={KUBERNETES_VERSION}",
-        f"scheduler.image={images.SCHEDULER}",
-        "imagePullPolicy=Never",
-        # The other nodes stay idle, and have all the more to lend.
-        r"nodeSelector.kubernetes\.io/hostname=node1",
-    ]
-    return arguments.parse([*ours, *settings])
 
 
 def _fetch_programs(plan: Plan) -> Plan:

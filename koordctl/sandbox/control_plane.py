@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from certs import issue
+from koord.api.meta import Json
 from koord.kube.client import Client
 from koord.kube.transport import Transport
 from koordctl.sandbox.processes import Processes
@@ -69,6 +70,11 @@ class ControlPlane:
 
     def get(self, path: str) -> Any:
         return json.loads(self.client.send("GET", path))
+
+    def create(self, objects: list[Json], *, verb: str = "create") -> None:
+        listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": objects})
+        # To validate, kubectl would have the API server build its OpenAPI document, which is slow.
+        self._processes.run("kubectl", verb, "--validate=false", "--filename=-", feed=listing)
 
     def start_server(self) -> None:
         # Sockets in the private state folder: on loopback, any local user could reach etcd.

@@ -11,6 +11,12 @@ KUBERNETES_VERSION = "1.34.3"
 MAX_NODES = 16
 
 
+class Vela(Struct, frozen=True, kw_only=True):
+    command: str
+    core: str
+    chart: str  # Empty if it was not found.
+
+
 class Plan(Struct, frozen=True, kw_only=True):
     """The first line on the lifeline."""
 
@@ -18,6 +24,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     real_nodes: bool
     timeout_seconds: int
     objects: list[Json]  # The rendered addon, or nothing.
+    arguments: list[str]  # What it was rendered with.
+    vela: Vela | None
     cache: str
     # These are below the cache.
     kubernetes_bin: str

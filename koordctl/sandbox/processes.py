@@ -33,7 +33,7 @@ class Processes:
         )
         if done.returncode != 0:
             words = " ".join(map(str, command))
-            raise UserError(f"{_last_line(done.stderr + done.stdout)} (from: ...{words[-120:]})")
+            raise UserError(f"{_last_line(done.stderr.strip() or done.stdout)} (from: ...{words[-120:]})")
         return done.stdout
 
     def start(self, name: str, command: Sequence[str], environment: dict[str, str] | None = None) -> int:

@@ -18,6 +18,10 @@ FORMAT_VERSION = 1
 class Entry(Struct, frozen=True, kw_only=True):
     original: str
     written: str
+    earlier: str = ""  # What we wrote before. It is still there if the last write failed.
+
+    def is_ours(self, value: str) -> bool:
+        return value in (self.written, self.earlier)
 
 
 class _Header(Struct, frozen=True, kw_only=True):
@@ -49,9 +53,10 @@ class RestoreRecord:
         entries = dict(self.entries)
         for change in changes:
             known = entries.get(change.file)
-            # A value that is not ours came from the kubelet or the runtime, and is now the one to restore.
-            original = known.original if known and change.old == known.written else change.old
-            entries[change.file] = Entry(original=original, written=change.new)
+            if known and known.is_ours(change.old):
+                entries[change.file] = Entry(original=known.original, written=change.new, earlier=change.old)
+            else:  # It came from the kubelet or the runtime, and is now the value to restore.
+                entries[change.file] = Entry(original=change.old, written=change.new)
         self._save(entries)
 
     def keep_only(self, is_wanted: Callable[[str], bool]) -> None:

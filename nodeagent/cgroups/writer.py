@@ -55,7 +55,7 @@ class Writer:
         done = set()
         for file in sorted(entries, key=lambda each: write_order(each, entries[each].written, entries[each].original)):
             try:
-                if not self.dry_run and (self.hierarchy.root / file).read_text().strip() == entries[file].written:
+                if not self.dry_run and entries[file].is_ours((self.hierarchy.root / file).read_text().strip()):
                     self.hierarchy.write(file, entries[file].original)
                     log.info("restored", extra={"file": file, "value": entries[file].original})
                 done.add(file)

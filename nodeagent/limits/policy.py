@@ -57,7 +57,8 @@ def batch_limits(pod: Pod, cpu_ratio: Fraction = Fraction(1)) -> Limits | None:
         # Weight given here would be taken from the services beside it.
         message = f"native cpu or memory makes this batch pod {tier}, so it competes with services for CPU"
         return Limits(whole_pod, containers, (Notice("BatchPodNotBestEffort", message),))
-    requests = {name: Amounts.read(given.request, BATCH).millicores for name, given in batch.items()}
+    # Only from the spec: anyone can write the annotation, and the scheduler charges nothing for it.
+    requests = {each.name: Amounts.read(each.resources.request, BATCH).millicores for each in pod.spec.all_containers}
     for name, millicores in requests.items():
         if millicores > 0:
             containers[name][Knob.CPU_REQUEST] = millicores

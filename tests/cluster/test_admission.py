@@ -1,6 +1,9 @@
 import base64
 import json
 import re
+import socket
+import ssl
+from contextlib import ExitStack
 
 import pytest
 
@@ -37,11 +40,31 @@ def test_a_repeat_call_drops_a_limit_ranges_defaults_and_adds_no_second_suffix(n
     assert pod["status"]["qosClass"] == "BestEffort"
 
 
-def test_the_mark_of_a_repeat_cannot_be_forged(namespace, profile):
+@pytest.mark.parametrize("verb", [["create"], ["apply", "--server-side"]], ids=str)
+def test_a_mark_copied_from_a_dry_run_skips_nothing(namespace, profile, verb):
     profile(qosClass="BE")
     mark = admitted(pod_in(namespace))["metadata"]["selfLink"]
 
-    assert admitted(pod_in(namespace, metadata={"selfLink": mark}))["metadata"]["labels"] == {QOS: "BE"}
+    kubectl(*verb, "-f", "-", body=pod_in(namespace, metadata={"selfLink": mark}))
+
+    stored = get("pod/web", "-n", namespace)["metadata"]
+    assert (stored["labels"], stored.get("selfLink")) == ({QOS: "BE"}, None)
+
+
+@pytest.mark.real_nodes
+def test_peers_that_fall_silent_do_not_hold_the_server():
+    address = (our_pods("koord-webhook")[0]["status"]["podIP"], 9876)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+
+    with ExitStack() as stack:
+        for request in [b"POST /mutate-pod HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\n{"] * 40 + [
+            b"GET /healthz HTTP/1.0\r\n\r\n"
+        ]:
+            peer = stack.enter_context(context.wrap_socket(socket.create_connection(address, timeout=30)))
+            peer.sendall(request)
+
+        assert b" 200 " in peer.recv(100)
 
 
 def test_a_stored_patch_keeps_its_nulls_and_directives(namespace, profile):

@@ -1,5 +1,6 @@
 """The client, the informer and the elector, against the real API server."""
 
+import json
 import threading
 import time
 from contextlib import contextmanager
@@ -10,13 +11,15 @@ import pytest
 
 from koord.api.core import ConfigMap, Lease
 from koord.api.meta import Kind, Object
+from koord.api.profile import ClusterColocationProfile
 from koord.kube import client as client_module
 from koord.kube import errors
 from koord.kube.client import Client
 from koord.kube.informer import Informer
 from koord.kube.lease import Elector, LeadershipLostError
 from koord.kube.transport import Transport
-from tests.support import eventually
+from tests.builders import raw_profile
+from tests.support import eventually, kubectl
 
 
 class Numbered(Object, frozen=True, kw_only=True):
@@ -89,6 +92,22 @@ def test_an_informer_follows_changes_and_keeps_the_last_readable_value(client, n
         eventually(lambda: len(seen) == 4)
 
     assert seen == [(None, "1"), ("1", "2"), (None, "1"), ("2", None)]
+
+
+def test_an_object_nested_too_deeply_for_python_is_skipped(client):
+    text = json.dumps(raw_profile("deep", selector={"matchLabels": {"no": "pod"}}, patch={"a": "DEEP"}))
+    watcher, lister = (Informer(client, ClusterColocationProfile) for _ in range(2))
+    try:
+        with in_background(watcher.run):
+            assert watcher.synced.wait(30)
+            kubectl("create", "--validate=false", "-f", "-", feed=text.replace('"DEEP"', "[" * 3000 + "]" * 3000))
+            kubectl("create", "-f", "-", feed=text.replace("deep", "later"))
+            with in_background(lister.run):
+                eventually(lambda: watcher.get("later") and lister.get("later"))
+    finally:
+        kubectl("delete", "clustercolocationprofile", "deep", "later", "--ignore-not-found")
+
+    assert (watcher.get("deep"), lister.get("deep")) == (None, None)
 
 
 def test_a_version_that_is_too_old_ends_a_watch_with_gone(client):

@@ -25,8 +25,8 @@ def pod_specs(objects):
     }
 
 
-def component(properties, type_="koordinator-colocation-profile"):
-    body = {"spec": {"components": [{"name": "c", "type": type_, "properties": properties}]}}
+def component(properties, type_="koordinator-colocation-profile", spec=None, **fields):
+    body = {"spec": {"components": [{"name": "c", "type": type_, "properties": properties, **fields}], **(spec or {})}}
     (rendered,) = render_files(
         [Manifest("app.yaml", {"apiVersion": "core.oam.dev/v1beta1", "kind": "Application"} | body)]
     )
@@ -155,3 +155,16 @@ def test_a_label_beside_an_empty_match_labels_is_read_as_under_it():
 def test_a_bad_component_is_refused_by_name(properties, type_, cause):
     with pytest.raises(UserError, match=f"app.yaml: Application: component c.*{cause}"):
         component(properties, type_)
+
+
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        ({"selector": {}}, "unknown field `selector`"),
+        ({"spec": {"policies": [{"name": "o", "type": "override"}]}}, "the policy override"),
+        ({"spec": {"workflow": {"steps": []}}}, "a workflow"),
+    ],
+)
+def test_what_rendering_would_drop_is_refused(mistake, cause):
+    with pytest.raises(UserError, match=cause):
+        component({"qosClass": "BE"}, **mistake)

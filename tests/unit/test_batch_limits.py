@@ -79,14 +79,14 @@ def test_a_batch_pod_outside_the_best_effort_tier_is_reported():
     assert [notice.reason for notice in limits.notices] == ["BatchPodNotBestEffort"]
 
 
-def test_the_annotation_is_only_a_fallback():
+def test_the_annotation_is_only_a_fallback_and_grants_no_weight():
     note = {
         ANNOTATION: json.dumps({"containers": {name: {"limits": batch("9k")} for name in ("app", "bare", "ghost")}})
     }
 
     limits = batch_limits(pod(APP, container("bare"), labels=BE, annotations=note))
 
-    assert limits.containers == {"app": settings(1500, 1500, 3 * GI), "bare": settings(9000, 9000)}
+    assert limits.containers == {"app": settings(1500, 1500, 3 * GI), "bare": settings(limit=9000)}
 
 
 @pytest.mark.parametrize(

@@ -35,6 +35,7 @@ def entry(percent, selector):
         pytest.param(
             {"nodeConfigs": [entry(1, {"MatchLabels": {"A": "b"}})]}, {"labels": {"a": "b"}}, 60, id="label case"
         ),
+        pytest.param({"nodeConfigs": [entry(1, {"matchLabels": {"a": None}})]}, {}, 60, id="a null label is empty"),
         pytest.param({CPU: 50, "nodeConfigs": [entry(-1, {}), entry(3, {})]}, {}, 50, id="a bad entry still matches"),
         pytest.param(
             {"nodeConfigs": [entry(2, {})]}, {"annotations": {ANNOTATION: f'{{"{CPU}": 4}}'}}, 4, id="annotation"

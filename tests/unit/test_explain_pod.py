@@ -59,15 +59,25 @@ def test_text_shows_each_change_and_takes_users_text_as_text():
     assert "  + metadata.annotations.note: [red]\\x1b[2J" in lines
 
 
-def test_a_selector_that_would_match_every_pod_by_mistake_is_pointed_out():
-    done = explain(raw_profile(selector={"matchLabels": None, "app": "x"}), raw_pod())
-
-    assert "unknown field spec.selector.app is ignored; labels go under matchLabels" in done.stderr
+@pytest.mark.parametrize(
+    ("mistake", "warning"),
+    [
+        (raw_profile(selector={"matchLabels": None, "app": "x"}), "spec.selector.app is ignored; labels go under"),
+        (raw_profile() | {"selector": {}}, "unknown field selector is ignored; settings go under spec"),
+        (raw_profile(patch={"hostname": "x"}), "its patch sets hostname, which a pod does not have"),
+        (raw_profile() | {"kind": "ClusterColocationprofile"}, "did you mean ClusterColocationProfile?"),
+        (raw_pod(container(resource={})), "unknown field spec.containers[0].resource"),
+        ({"kind": "LimitRange", "spec": {"limits": [{"max": {"cpu": 1}}]}}, "refuse translated pods"),
+    ],
+)
+def test_a_likely_mistake_is_pointed_out(mistake, warning):
+    assert warning in explain(mistake, raw_pod()).stderr
 
 
 @pytest.mark.parametrize(
     ("objects", "cause"),
     [
+        ([raw_pod(), raw_profile("")], "it has no metadata.name"),
         ([raw_profile()], "no Pod or workload"),
         ([raw_pod(labels={"a": True})], "item 1: Pod: metadata.labels.a must be a string"),
         ([raw_pod(container(limits={"cpu": "two"}))], "limits.cpu: 'two' is not a quantity"),

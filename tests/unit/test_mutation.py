@@ -1,4 +1,5 @@
 import copy
+import json
 
 import pytest
 
@@ -59,6 +60,12 @@ def test_every_field_applies_in_its_order():
         "priority": 9000,
         "preemptionPolicy": "PreemptLowerPriority",
     }
+
+
+def test_a_priority_class_set_by_the_patch_brings_its_value():
+    profile = raw_profile(patch={"spec": {"priorityClassName": "koord-batch"}})
+
+    assert admitted(raw_pod(priority=0), profile).pod["spec"]["priority"] == 5000
 
 
 def test_mappings_skip_missing_sources_and_read_before_they_write():
@@ -123,6 +130,9 @@ def test_a_pod_that_no_profile_reaches_is_untouched(spec, options, reason):
         ({"patch": {"spec": {"containers": [{"image": "x"}]}}}, "each item of patch.spec.containers must have a name"),
         ({"patch": {"spec": {"hostNetwork": "yes"}}}, "spec.hostNetwork must be true or false"),
         ({"patch": {"spec": {"overhead": {"cpu": "lots"}}}}, "spec.overhead.cpu: 'lots' is not a quantity"),
+        ({"patch": {"spec": {"containers": [{"name": "other", "tty": True}]}}}, "container other, which the pod lacks"),
+        ({"patch": {"spec": {"priorityClassName": "gold"}}}, "PriorityClass 'gold' does not exist"),
+        ({"patch": json.loads('{"a":' * 60 + "1" + "}" * 60)}, "nested over 50 deep"),
         ({"labels": {"a": "two words"}}, "label value 'two words' of a must be"),
         ({"labels": {"a": "x" * 60}, "labelSuffixes": {"a": "-long"}}, "at most 63"),
         ({"annotations": {"no spaces": ""}}, "annotation key 'no spaces'"),

@@ -123,6 +123,7 @@ def test_the_message_has_every_term():
     [
         ({"enable": False}, {}, Reason.DISABLED),
         ({}, {"age": 901}, Reason.STALE_METRICS),
+        ({}, {"age": -901}, Reason.STALE_METRICS),
         ({}, {"report": {"updateTime": None}}, Reason.NO_METRICS),
         ({}, {"report": {"nodeMetric": None}}, Reason.NO_METRICS),
         ({}, {"report": {"nodeMetric": {"systemUsage": usage("much", "1")}}}, Reason.NO_METRICS),

@@ -24,7 +24,14 @@ def test_the_original_is_the_last_value_that_was_not_ours(tmp_path, found, origi
 
     RestoreRecord(tmp_path).note(change(found, "2000"))
 
-    assert list(RestoreRecord(tmp_path).entries.values()) == [Entry(original=original, written="2000")]
+    assert [(each.original, each.written) for each in RestoreRecord(tmp_path).entries.values()] == [(original, "2000")]
+
+
+def test_a_write_that_failed_does_not_make_our_value_the_original(tmp_path):
+    for old, new in (("-1", "1000"), ("1000", "500"), ("1000", "500")):
+        RestoreRecord(tmp_path).note(change(old, new))
+
+    assert [each.original for each in RestoreRecord(tmp_path).entries.values()] == ["-1"]
 
 
 def test_an_empty_record_leaves_no_file(tmp_path):

@@ -11,6 +11,7 @@ from koord.runtime.health import Health
 from tests.builders import raw_pod, raw_profile
 from webhook.app import MAX_REVIEW_BYTES, create_app
 from webhook.handlers import Handlers
+from webhook.marks import Marks
 from webhook.mutation import FEATURE_GATES, Settings
 
 
@@ -35,8 +36,12 @@ class OneProfile:
         self.notices += notices
 
 
-def serve(cluster=None, health=None):
-    handlers = Handlers(cluster or OneProfile(labelSuffixes={"a": "-x"}), Settings("ours", FEATURE_GATES))
+def serve(cluster=None, health=None, keys=(b"key",), now=1000):
+    handlers = Handlers(
+        cluster or OneProfile(labelSuffixes={"a": "-x"}),
+        Settings("ours", FEATURE_GATES),
+        Marks(lambda: keys, lambda: now),
+    )
     return create_app(handlers, health or Health()).test_client()
 
 
@@ -45,8 +50,8 @@ def review(subject, version="v1", **request):
     return {"apiVersion": f"admission.k8s.io/{version}", "kind": "AdmissionReview", "request": request}
 
 
-def patched(client, pod):
-    response = client.post("/mutate-pod", json=review(pod)).json["response"]
+def patched(client, pod, **request):
+    response = client.post("/mutate-pod", json=review(pod, **request)).json["response"]
     return jsonpatch.apply_patch(pod, json.loads(base64.b64decode(response.get("patch", "W10="))))
 
 
@@ -65,6 +70,23 @@ def test_a_second_call_is_known_by_the_first_ones_mark():
     assert once["metadata"]["labels"] == {"a": "a-x"}
     assert "namespace" not in once["metadata"]
     assert patched(client, once) == once
+    assert patched(serve(keys=(b"newer", b"key")), once)["metadata"]["labels"] == {"a": "a-x"}
+
+
+@pytest.mark.parametrize(
+    ("server", "request_"),
+    [
+        pytest.param({"keys": (b"another",)}, {}, id="forged"),
+        pytest.param({"now": 1121}, {}, id="old"),
+        pytest.param({}, {"dryRun": True}, id="of a dry run"),
+        pytest.param({}, {"namespace": "other"}, id="of another namespace"),
+        pytest.param({}, {"userInfo": {"username": "other"}}, id="of another user"),
+    ],
+)
+def test_any_other_mark_counts_for_nothing(server, request_):
+    marked = patched(serve(**server), raw_pod(labels={"a": "a"}), **request_)
+
+    assert patched(serve(), marked)["metadata"]["labels"] == {"a": "a-x-x"}
 
 
 @pytest.mark.parametrize(
