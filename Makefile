@@ -6,7 +6,7 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 # The first one found.
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
-.PHONY: demo test test-unit test-cluster test-full lint generate image clean
+.PHONY: demo test test-unit test-cluster test-vela test-full lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
@@ -19,7 +19,11 @@ test-unit: .venv/installed-dev
 test-cluster: .venv/installed-dev
 	$(BIN)/koordctl sandbox run -- $(BIN)/pytest -q tests/cluster
 
-test-full: test
+# These are skipped unless vela and vela-core are on PATH.
+test-vela: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
+
+test-full: test test-vela
 	$(BIN)/pytest -v tests/slow tests/guest
 
 lint: .venv/installed-dev

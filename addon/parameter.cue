@@ -25,7 +25,7 @@ parameter: close({
 		// +usage=Whether to install it. Without it profiles do nothing
 		enabled: *true | bool
 		// +usage=Number of replicas; all of them serve
-		replicas: *2 | int & >=0
+		replicas: *2 | int
 		// +usage=What happens to new pods while no replica answers: Ignore admits them unchanged, Fail refuses them
 		failurePolicy: *"Ignore" | "Fail"
 		// +usage=Its image, if not the common one
@@ -41,7 +41,7 @@ parameter: close({
 		// +usage=Whether to install it. Without it nodes lend nothing
 		enabled: *true | bool
 		// +usage=Number of replicas; one of them leads
-		replicas: *2 | int & >=1
+		replicas: *2 | int
 		// +usage=Its image, if not the common one
 		image: *"" | string
 		// +usage=Requests and limits, laid over the defaults
@@ -69,7 +69,7 @@ parameter: close({
 		// +usage=Whether to install it. Without it pods that name koord-scheduler stay Pending
 		enabled: *true | bool
 		// +usage=Number of replicas; one of them leads
-		replicas: *2 | int & >=1
+		replicas: *2 | int
 		// +usage=Image with kube-scheduler on its PATH. Empty means the official one for kubernetesVersion
 		image: *"" | string
 		// +usage=Requests and limits, laid over the defaults

@@ -36,7 +36,9 @@ template: {
 		}
 		spec: {
 			for field, value in _given if field != "name" && field != "template" && field != "owners" {(field): value}
-			owners: parameter.owners
+			// At least one of each. In the parameters, that would break vela's conversion to OpenAPI.
+			owners: parameter.owners & [_, ...]
+			template: spec: containers: [_, ...]
 			template: {
 				spec: parameter.template.spec
 				if parameter.template.metadata != _|_ {metadata: parameter.template.metadata}
@@ -59,12 +61,12 @@ template: {
 			// +usage=A pod spec
 			spec: {
 				// +usage=The containers whose requests are reserved
-				containers: [{...}, ...{...}]
+				containers: [...{...}]
 				...
 			}
 		})
 		// +usage=The pods that may use it. A pod must fit one entry, in all that the entry gives
-		owners: [#Owner, ...#Owner]
+		owners: [...#Owner]
 		// +usage=How long it lasts, such as 90m. 0s means for ever. The default is 24h, or 0s if expires is given
 		ttl?: null | =~"^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$"
 		// +usage=When it ends, as an RFC 3339 time

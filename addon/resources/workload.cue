@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
+parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1}
+
 _commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
 
 _podNamespace: {name: "POD_NAMESPACE", valueFrom: fieldRef: fieldPath: "metadata.namespace"}

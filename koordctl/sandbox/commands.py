@@ -20,7 +20,7 @@ from koordctl.sandbox.plan import KUBERNETES_VERSION, MAX_NODES, Plan
 app = typer.Typer(help="A real, throw-away Kubernetes.")
 
 _HOST_PROGRAMS = {"unshare": "util-linux", "nsenter": "util-linux", "mount": "mount", "ldd": "libc-bin"}
-_OUR_ARGUMENTS = (
+SANDBOX_ARGUMENTS = (
     f"kubernetesVersion={KUBERNETES_VERSION}",
     f"scheduler.image={images.SCHEDULER}",
     "imagePullPolicy=Never",
@@ -57,7 +57,7 @@ def run(
     real_nodes = nodes > 0 and not simulate_nodes and os.geteuid() == 0
     if real_nodes:
         _check_host()
-    given = [*_OUR_ARGUMENTS, *(settings or [])]
+    given = [*SANDBOX_ARGUMENTS, *(settings or [])]
     objects = [] if no_addon else render_addon(arguments.parse(given))
     # vela would wait for ever for pods that simulated nodes cannot run.
     kubevela = vela.find() if real_nodes and not no_vela else None

@@ -96,11 +96,14 @@ def test_system_namespaces_never_reach_the_webhook(namespace, profile):
     apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "vela-system"}})
     hook = get(MUTATING)["webhooks"][0]
     broken = json.loads(json.dumps(hook).replace("/mutate-pod", "/nowhere")) | {"failurePolicy": "Fail"}
-    kubectl("patch", MUTATING, "--type=merge", "-p", json.dumps({"webhooks": [broken]}))
+
+    def only_exempt_pods_get_in():
+        kubectl("patch", MUTATING, "--type=merge", "-p", json.dumps({"webhooks": [broken]}))  # vela may undo it.
+        places = (namespace, OURS, "kube-system", "vela-system", namespace)
+        return [dry_create(pod_in(place)).returncode for place in places] == [1, 0, 0, 0, 1]
+
     try:
-        eventually(lambda: "failed calling webhook" in dry_create(pod_in(namespace)).stderr)
-        for exempt in (OURS, "kube-system", "vela-system"):
-            assert eventually(lambda exempt=exempt: dry_create(pod_in(exempt)).returncode == 0, 10)
+        assert eventually(only_exempt_pods_get_in)
     finally:
         kubectl("patch", MUTATING, "--type=merge", "-p", json.dumps({"webhooks": [hook]}))
     profile(qosClass="BE")

@@ -1,6 +1,14 @@
+import json
+from contextlib import nullcontext
+
 import pytest
 import urllib3
 
+from koord.api.meta import ObjectMeta
+from koord.api.nodemetric import NodeMetric
+from koord.kube.client import Client
+from koord.kube.errors import ApiError
+from koord.kube.transport import Transport
 from koordctl.sandbox.node import node_ip
 from tests.cluster.actions import OURS, our_pods
 from tests.support import kubectl
@@ -45,3 +53,18 @@ def test_the_sandboxs_kubelets_demand_authentication():
         answer = urllib3.PoolManager(cert_reqs="CERT_NONE").request("GET", f"https://{node_ip(1)}:10250/pods")
 
     assert answer.status == 401
+
+
+@pytest.mark.parametrize(("node", "allowed"), [("node2", True), ("node1", False)])
+def test_an_agent_may_report_only_on_its_own_node(node, allowed, tmp_path):
+    bound = ("--bound-object-kind=Node", "--bound-object-name=node2")
+    token = kubectl("create", "token", "koordlet", "-n", OURS, *bound).stdout.strip()
+    config = json.loads(kubectl("config", "view", "--raw", "-o", "json").stdout)
+    config["users"][0]["user"] = {"token": token}
+    (tmp_path / "config").write_text(json.dumps(config))
+    agent = Client(Transport(agent="tests", kubeconfig=str(tmp_path / "config")), dry_run=True)
+
+    with nullcontext() if allowed else pytest.raises(ApiError, match="only on its own node"):
+        assert agent.patch(
+            NodeMetric(metadata=ObjectMeta(name=node)), {"status": {"podsMetric": []}}, subresource="status"
+        )

@@ -1,0 +1,96 @@
+"""Components, each with the spec that it must give. Both our renderer and the real vela are held to them."""
+
+from tests.builders import BE, QOS, batch, container
+
+GATED = {"schedulingGates": [{"name": "test"}]}
+SPEC = {"containers": [container()]}
+OWNERS = [{"object": {"name": "web", "namespace": "prod"}}]
+NULLS = dict.fromkeys(("ttl", "expires", "preAllocation", "allocateOnce"))
+EXPIRY = "2099-01-01T00:00:00Z"
+TWO = [container("a", {"cpu": "1", "ephemeral-storage": "1Gi"}, {"memory": "1Gi"}), container("b", {"cpu": "10m"})]
+LENT = batch("500", "64Mi")
+A_LENT = [container("a", LENT | {"ephemeral-storage": "1Gi"}, LENT), TWO[1]]
+JOB = {"restartPolicy": "Never"}
+
+
+def component(type_, **properties):
+    return {"type": f"koordinator-{type_}", "properties": properties}
+
+
+def workload(api_version, kind, spec, *traits):
+    objects = [{"apiVersion": api_version, "kind": kind, "spec": spec}]
+    return {"type": "k8s-objects", "properties": {"objects": objects}, "traits": list(traits)}
+
+
+def cron(template):
+    return {"schedule": "@yearly", "suspend": True, "jobTemplate": {"spec": {"template": template}}}
+
+
+CASES = {
+    "profile-nulls": (
+        component(
+            "colocation-profile", selector={"matchLabels": {"no": "pod"}}, qosClass=None, labels=None, patch=None
+        ),
+        {"selector": {"matchLabels": {"no": "pod"}}},
+    ),
+    "reservation-namespace": (
+        component("reservation", template={"namespace": "prod", "spec": SPEC}, owners=OWNERS, **NULLS),
+        {"template": {"metadata": {"namespace": "prod"}, "spec": SPEC}, "owners": OWNERS, "ttl": "24h"},
+    ),
+    "reservation-expiry": (
+        component("reservation", template={"spec": SPEC}, owners=OWNERS, expires=EXPIRY, allocateOnce=False),
+        {"template": {"spec": SPEC}, "owners": OWNERS, "ttl": "0s", "expires": EXPIRY, "allocateOnce": False},
+    ),
+    "migration-old-mode": (
+        component("pod-migration-job", podRef={"name": "a"}, mode="PodMigrationJobModeReservationFirst", ttl=None),
+        {"podRef": {"name": "a", "namespace": "default"}, "mode": "ReservationFirst", "paused": False},
+    ),
+    "migration-direct": (
+        component(
+            "pod-migration-job",
+            podRef={"name": "a", "namespace": "b"},
+            mode="EvictDirectly",
+            deleteOptions={"gracePeriodSeconds": 1},
+        ),
+        {
+            "podRef": {"name": "a", "namespace": "b"},
+            "mode": "EvictDirectly",
+            "paused": False,
+            "deleteOptions": {"gracePeriodSeconds": 1},
+        },
+    ),
+    "qos-on-a-job": (
+        workload(
+            "batch/v1",
+            "Job",
+            {"suspend": True, "template": {"spec": SPEC | JOB}},
+            component("qos", koordinatorPriority=7, schedulerName="s"),
+        ),
+        {
+            "suspend": True,
+            "template": {
+                "metadata": {"labels": {QOS: "LS", "koordinator.sh/priority": "7"}},
+                "spec": SPEC | JOB | {"schedulerName": "s"},
+            },
+        },
+    ),
+    "batch-on-a-cron-job": (
+        workload(
+            "batch/v1",
+            "CronJob",
+            cron({"spec": JOB | {"containers": TWO}}),
+            component("batch-resources", cpu="500m", memory="64Mi"),
+        ),
+        cron({"metadata": {"labels": BE}, "spec": JOB | {"containers": A_LENT}}),
+    ),
+    "both-on-a-pod": (
+        workload(
+            "v1",
+            "Pod",
+            GATED | {"containers": TWO[::-1]},
+            component("qos", priorityClassName="koord-batch", **{"class": "BE"}),
+            component("batch-resources", cpu=500, memory="64Mi", containerName="a"),
+        ),
+        GATED | {"containers": A_LENT[::-1], "priorityClassName": "koord-batch"},
+    ),
+}

@@ -1,0 +1,118 @@
+"""Driving vela, and watching the cluster while it works."""
+
+import itertools
+import json
+import os
+import threading
+from contextlib import contextmanager
+from pathlib import Path
+
+from koord.api.pod import Pod
+from koord.kube.client import Client
+from koord.kube.transport import Transport
+from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
+from tests.builders import BE, ROOT, raw_pod
+from tests.cluster.actions import OURS
+from tests.support import eventually, get, kubectl, run
+
+ADDON = ("application/addon-koordinator", "-n", "vela-system")
+ENABLED = {"koordinator.sh/enable-colocation": "true"}
+
+
+def vela(*arguments, cwd=ROOT, **options):
+    return run("vela", *arguments, cwd=cwd, timeout=700, **options)
+
+
+def enable(*arguments, name="koordinator", verb="enable", **options):
+    return vela("addon", verb, name, "--skip-version-validating", *SANDBOX_ARGUMENTS, *arguments, **options)
+
+
+def is_gone(*what):
+    return kubectl("get", *what, check=False).returncode != 0
+
+
+def disable(*flags):
+    vela("addon", "disable", "koordinator", *flags)
+    eventually(lambda: is_gone(*ADDON), 180)
+    eventually(lambda: is_gone("componentdefinition/koordinator-colocation-profile", "-n", "vela-system"))
+
+
+def purge():
+    kubectl("delete", "applications", "--all", "-n", "default")
+    enable("purge=true")
+    disable()
+    eventually(lambda: is_gone("namespace", OURS), 120)
+
+
+def up(application):
+    """Applies an Application, and returns its status once vela-core has been through it."""
+    file = Path(os.environ["KOORD_SANDBOX"], "application.json")
+    file.write_text(json.dumps({"apiVersion": "core.oam.dev/v1beta1", "kind": "Application"} | application))
+    vela("up", "--file", file)
+    name = application["metadata"]["name"]
+    return eventually(lambda: (status := status_of(name)).get("workflow", {}).get("steps") and status)
+
+
+def one_component(name, type_, properties, **fields):
+    component = {"name": name, "type": type_, "properties": properties, **fields}
+    return {"metadata": {"name": name}, "spec": {"components": [component]}}
+
+
+def status_of(name):
+    return get("application", name).get("status", {})
+
+
+def is_healthy(name):
+    status = status_of(name)
+    return status.get("status") == "running" and all(each["healthy"] for each in status["services"])
+
+
+@contextmanager
+def creating_pods(namespace, *, at_most=100_000):
+    """Creates labelled pods without pause. On leaving, it checks that none failed or went unchanged."""
+    client, stop, faults, counter = Client(Transport(agent="tests")), threading.Event(), [], itertools.count()
+
+    def create():
+        while not stop.is_set() and (number := next(counter)) < at_most:
+            fields = {"labels": ENABLED, "metadata": {"namespace": namespace}, "schedulingGates": [{"name": "test"}]}
+            try:
+                pod = client.create(Pod, raw_pod(name=f"stream-{number}", **fields))
+                client.delete(pod)
+                if not BE.items() <= pod.metadata.labels.items():
+                    faults.append(f"{pod.name} was not changed")
+            except Exception as error:
+                faults.append(str(error))
+
+    thread = threading.Thread(target=create)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+    created = next(counter)
+    print(f"{created} pods were created meanwhile")
+    assert 100 < created < at_most
+    assert faults == []
+
+
+def snapshot():
+    """Every API object but Events, what nodes advertise, and the pods' cgroups."""
+    kinds = kubectl("api-resources", "--verbs=list", "-o", "name").stdout.split()
+    kinds = [kind for kind in kinds if not kind.startswith(("events", "componentstatuses"))]
+    objects = get(",".join(kinds), "--all-namespaces")["items"]
+    nodes = {
+        node["metadata"]["name"]: [node["metadata"].get(part) for part in ("labels", "annotations")]
+        + [node["status"][part] for part in ("capacity", "allocatable")]
+        for node in get("nodes")["items"]
+    }
+    # The kubelet keeps the tiers' weights in step with their pods, a minute behind.
+    files = "-name cpu.cfs_quota_us -o -name cpu.max -o -name memory.limit_in_bytes -o -name memory.max"
+    script = (
+        f"find /sys/fs/cgroup -path '*kubepods*' \\( {files} \\) -exec grep -H . {{}} + | sort; ls -A /run/koordinator"
+    )
+    return {
+        "objects": sorted(f"{o['kind']} {o['metadata'].get('namespace', '')}/{o['metadata']['name']}" for o in objects),
+        "nodes": nodes,
+        "cgroups": {name: run("on-node", name, "sh", "-c", script, check=False).stdout for name in nodes},
+    }

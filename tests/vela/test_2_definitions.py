@@ -1,0 +1,124 @@
+import json
+import re
+
+import pytest
+
+from koordctl.addon.application import FOLDER
+from koordctl.addon.render import render_files
+from koordctl.manifests import Manifest
+from tests.builders import BE, QOS, container, raw_pod
+from tests.cluster.actions import admitted, apply, webhook_replicas_agree
+from tests.definition_cases import CASES
+from tests.support import eventually, get, kubectl
+from tests.vela import kubevela
+from tests.vela.kubevela import ENABLED, is_healthy, one_component, status_of, up, vela
+
+pytestmark = pytest.mark.usefixtures("enabled")
+
+RESERVATION = {"template": {"spec": {"containers": [container()]}}, "owners": [{"object": {"name": "web"}}]}
+
+
+def message_of(name):
+    return status_of(name).get("services", [{}])[0].get("message", "")
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("definitions/*.cue")), ids=lambda file: file.stem)
+def test_vela_show_documents_every_parameter(file):
+    documented = re.findall(r"// \+usage=(.*)\n\t*(\w+)\??:", file.read_text())
+
+    rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in vela("show", file.stem).stdout.splitlines()]
+
+    shown = {name: text for name, text in (row for row in rows if len(row) == 2) if name}
+    assert {name for _, name in documented} <= set(shown)
+    assert all(shown.values())
+
+
+@pytest.mark.parametrize(
+    ("argument", "named"),
+    [
+        ("namespce=x", "namespce"),
+        ("webhook.replica=1", "replica"),
+        ("agent.resources.limit.cpu=1", "limit"),
+        ("manager.replicas=0", "manager.replicas"),
+        ("featureGates=Nope=true", "featureGates"),
+    ],
+)
+def test_a_bad_parameter_is_refused_by_name(argument, named):
+    done = kubevela.enable(argument, check=False)
+
+    assert done.returncode != 0
+    assert named in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("type_", "properties", "traits", "named"),
+    [
+        ("koordinator-colocation-profile", {"qosclass": "BE"}, [], "qosclass"),
+        ("koordinator-colocation-profile", {"selector": {"matchLabel": {"a": "b"}}}, [], "matchLabel"),
+        ("koordinator-reservation", RESERVATION | {"tll": "1h"}, [], "tll"),
+        ("koordinator-reservation", {"template": RESERVATION["template"]}, [], "owners"),
+        ("koordinator-pod-migration-job", {"podRef": {"name": "a"}, "pause": True}, [], "pause"),
+        ("webservice", {"image": "busybox:1"}, [{"type": "koordinator-qos", "properties": {"clas": "BE"}}], "clas"),
+    ],
+)
+def test_a_bad_property_is_refused_by_name(type_, properties, traits, named):
+    name = f"bad-{named.lower()}"
+
+    up(one_component(name, type_, properties, traits=traits))
+
+    assert eventually(lambda: named in status_of(name)["workflow"]["steps"][0].get("message", "").replace(name, ""))
+    assert not status_of(name).get("appliedResources")
+    kubectl("delete", "application", name)
+
+
+def test_a_label_beside_an_empty_match_labels_needs_the_label_on_pod_and_namespace():
+    selector = {"matchLabels": None} | ENABLED
+    properties = {"namespaceSelector": selector, "selector": selector, "qosClass": "BE"}
+    apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "colocation", "labels": ENABLED}})
+
+    up(one_component("sample", "koordinator-colocation-profile", properties))
+
+    assert eventually(lambda: "read as if under matchLabels: namespaceSelector." in message_of("sample"))
+    webhook_replicas_agree(raw_pod(labels=ENABLED, metadata={"namespace": "colocation"}))
+    pods = [
+        raw_pod(labels=labels, metadata={"namespace": where})
+        for labels, where in ((ENABLED, "colocation"), (ENABLED, "default"), ({"a": "b"}, "colocation"))
+    ]
+    assert [admitted(pod)["metadata"]["labels"].get(QOS) for pod in pods] == [BE[QOS], None, None]
+
+
+@pytest.mark.parametrize(
+    ("type_", "kind", "properties", "status", "message"),
+    [
+        (
+            "koordinator-reservation",
+            "reservation",
+            RESERVATION,
+            {"phase": "Available", "nodeName": "n"},
+            "Available on n",
+        ),
+        ("koordinator-pod-migration-job", "pmj", {"podRef": {"name": "a"}}, {"phase": "Succeeded"}, "Succeeded"),
+    ],
+)
+def test_health_follows_the_phase(type_, kind, properties, status, message):
+    up(one_component(kind, type_, properties))
+    assert eventually(lambda: "no controller" in message_of(kind))
+    assert not is_healthy(kind)
+
+    kubectl("patch", kind, kind, "--subresource=status", "--type=merge", "-p", json.dumps({"status": status}))
+
+    assert eventually(lambda: is_healthy(kind) and message_of(kind) == message, 90)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_vela_renders_each_definition_as_we_do(name):
+    application = {"apiVersion": "core.oam.dev/v1beta1", "kind": "Application", "metadata": {"name": name}}
+    application["spec"] = {"components": [{"name": name, **CASES[name][0]}]}
+    (ours,) = render_files([Manifest("case", application)])
+
+    up(application)
+
+    live = eventually(lambda: get(ours["kind"], name))
+    theirs = json.loads(live["metadata"]["annotations"]["app.oam.dev/last-applied-configuration"])
+    assert theirs["spec"] == ours["spec"]
+    assert ours["metadata"].get("labels", {}).items() <= theirs["metadata"]["labels"].items()
