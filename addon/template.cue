@@ -70,6 +70,8 @@ output: {
 					{selector: {resourceTypes: ["ConfigMap"], resourceNames: [_purgeGuard]}, strategy: "onAppDelete"},
 				]
 			}},
+			// For an addon that says nothing, vela repairs no drift.
+			{name: "repair", type: "apply-once", properties: enable: false},
 			// Whatever was kept at an earlier disable, or applied with kubectl, belongs to no Application.
 			{name: "adopt", type: "take-over", properties: rules: [
 				{selector: componentNames: [_crds, for c in _components {c.name}]},

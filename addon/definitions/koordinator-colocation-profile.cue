@@ -57,7 +57,7 @@ template: {
 
 	#Selector: {
 		// +usage=Labels that must have these values
-		matchLabels?: null | {[string]: string}
+		matchLabels?: {[string]: string} | null
 		// +usage=Tests on labels that must all hold
 		matchExpressions?: null | [...{
 			// +usage=The label to test
@@ -70,35 +70,36 @@ template: {
 		...
 	}
 
+	// `vela show` prints the first type, so null comes last, and `& _` keeps it from calling a selector null.
 	parameter: close({
 		// +usage=Name of the profile, which is cluster-wide. The default is the component's name
-		name?: null | string
-		// +usage=Namespaces whose pods may match. Absent or empty matches all
-		namespaceSelector?: null | #Selector
-		// +usage=Pods that match, by their labels. Absent or empty matches all
-		selector?: null | #Selector
+		name?: string | null
+		// +usage=Namespaces whose pods may match, as a selector like the next. Absent or empty matches all
+		namespaceSelector?: (#Selector | null) & _
+		// +usage=Pods that match: matchLabels, and matchExpressions with key, operator and values. Absent or empty matches all
+		selector?: (#Selector | null) & _
 		// +usage=Percent of matching pods to change, as 30 or "30%". The default is 100
-		probability?: null | int | =~"^[0-9]+%$"
+		probability?: int | =~"^[0-9]+%$" | null
 		// +usage=Labels to set on the pod
-		labels?: null | {[string]: string}
+		labels?: {[string]: string} | null
 		// +usage=Annotations to set on the pod
-		annotations?: null | {[string]: string}
+		annotations?: {[string]: string} | null
 		// +usage=Labels to copy, from source key to target key
-		labelKeysMapping?: null | {[string]: string}
+		labelKeysMapping?: {[string]: string} | null
 		// +usage=Annotations to copy, from source key to target key
-		annotationKeysMapping?: null | {[string]: string}
+		annotationKeysMapping?: {[string]: string} | null
 		// +usage=Text to append to the value of each of these labels that the pod has
-		labelSuffixes?: null | {[string]: string}
+		labelSuffixes?: {[string]: string} | null
 		// +usage=The scheduler that places the pod, such as koord-scheduler
-		schedulerName?: null | string
-		// +usage=The pod's QoS class
-		qosClass?: null | "LSE" | "LSR" | "LS" | "BE" | "SYSTEM"
+		schedulerName?: string | null
+		// +usage=The pod's QoS class: LSE, LSR, LS, BE or SYSTEM
+		qosClass?: =~"^(LSE|LSR|LS|BE|SYSTEM)$" | null
 		// +usage=An existing PriorityClass, such as koord-batch
-		priorityClassName?: null | string
+		priorityClassName?: string | null
 		// +usage=The pod's rank within its priority class; higher wins
-		koordinatorPriority?: null | int & >=-2147483648 & <=2147483647
+		koordinatorPriority?: int & >=-2147483648 & <=2147483647 | null
 		// +usage=A strategic merge patch for the whole pod, applied last
-		patch?: null | {...}
+		patch?: {...} | null
 		// +usage=Leave cpu and memory as they are, even at batch or mid priority
 		skipUpdateResources: *false | bool
 	})

@@ -46,7 +46,7 @@ template: {
 
 	parameter: close({
 		// +usage=Name of the job, which is cluster-wide. The default is the component's name
-		name?: null | string
+		name?: string | null
 		// +usage=The pod to move
 		podRef: close({
 			// +usage=The pod's name
@@ -69,17 +69,17 @@ template: {
 		// +usage=Hold the job back
 		paused: *false | bool
 		// +usage=How long it may take, such as 5m
-		ttl?: null | =~"^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$"
-		// +usage=The Reservation for the new place
-		reservationOptions?: null | close({
+		ttl?: =~"^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$" | null
+		// +usage=The new place: reservationRef names a Reservation, template describes one, and preemptionOptions says how to preempt
+		reservationOptions?: close({
 			// +usage=An existing Reservation to use
 			reservationRef?: {...}
 			// +usage=The metadata and spec of the Reservation to make
 			template?: {...}
 			// +usage=How to preempt for it
 			preemptionOptions?: {...}
-		})
+		}) | null
 		// +usage=Kubernetes' DeleteOptions for the old pod, such as gracePeriodSeconds
-		deleteOptions?: null | {...}
+		deleteOptions?: {...} | null
 	})
 }

@@ -36,9 +36,10 @@ template: {
 		}
 		spec: {
 			for field, value in _given if field != "name" && field != "template" && field != "owners" {(field): value}
-			// At least one of each. In the parameters, that would break vela's conversion to OpenAPI.
-			owners: parameter.owners & [_, ...]
-			template: spec: containers: [_, ...]
+			owners: parameter.owners
+			// These conflict on purpose. A least length in the parameters would break vela's conversion to OpenAPI.
+			if len(parameter.owners) == 0 {owners: "give at least one"}
+			if len(parameter.template.spec.containers) == 0 {template: spec: containers: "give at least one"}
 			template: {
 				spec: parameter.template.spec
 				if parameter.template.metadata != _|_ {metadata: parameter.template.metadata}
@@ -51,7 +52,7 @@ template: {
 
 	parameter: close({
 		// +usage=Name of the Reservation, which is cluster-wide. The default is the component's name
-		name?: null | string
+		name?: string | null
 		// +usage=A pod template, which says what to reserve and where
 		template: close({
 			// +usage=Labels, annotations and namespace of the template
@@ -61,33 +62,33 @@ template: {
 			// +usage=A pod spec
 			spec: {
 				// +usage=The containers whose requests are reserved
-				containers: [...{...}]
+				containers: [...]
 				...
 			}
 		})
 		// +usage=The pods that may use it. A pod must fit one entry, in all that the entry gives
 		owners: [...#Owner]
 		// +usage=How long it lasts, such as 90m. 0s means for ever. The default is 24h, or 0s if expires is given
-		ttl?: null | =~"^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$"
+		ttl?: =~"^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$" | null
 		// +usage=When it ends, as an RFC 3339 time
-		expires?: null | string
+		expires?: string | null
 		// +usage=Reserve capacity that running pods still hold
-		preAllocation?: null | bool
+		preAllocation?: bool | null
 		// +usage=Whether the first owner uses it up. The default is true
-		allocateOnce?: null | bool
+		allocateOnce?: bool | null
 		// +usage=Aligned lets an owner add the node's free capacity; Restricted does not
-		allocatePolicy?: null | "Aligned" | "Restricted"
+		allocatePolicy?: =~"^(Aligned|Restricted)$" | null
 		// +usage=Close it to new owners
-		unschedulable?: null | bool
-		// +usage=Taints that an owner must tolerate
-		taints?: null | [...close({
+		unschedulable?: bool | null
+		// +usage=Taints that an owner must tolerate, each with key, value and effect
+		taints?: [...close({
 			// +usage=The taint's key
 			key: string
 			// +usage=The taint's value
 			value?: string
 			// +usage=The taint's effect
 			effect: "NoSchedule" | "PreferNoSchedule" | "NoExecute"
-		})]
+		})] | null
 	})
 
 	#Owner: {
@@ -100,7 +101,7 @@ template: {
 			// +usage=Labels that must have these values
 			matchLabels?: {[string]: string}
 			// +usage=Tests on labels that must all hold
-			matchExpressions?: [...{...}]
+			matchExpressions?: [...]
 		}
 	}
 }

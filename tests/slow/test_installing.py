@@ -68,7 +68,7 @@ def test_the_dockerfile_gives_an_image_that_runs_the_loop(limits_here, tmp_path)
         kubectl -n koordinator-system wait --timeout=180s --for=condition=Available deployment --all
         kubectl -n koordinator-system rollout status --timeout=180s daemonset/koordlet
         {sys.executable} {ROOT}/scripts/demo.py"""
-    done = koordctl("sandbox", "run", "--no-addon", "--", "sh", "-c", script, timeout=LONG)
+    done = koordctl("sandbox", "run", "--no-addon", "--no-vela", "--", "sh", "-c", script, timeout=LONG)
 
     assert_shows(done.stdout, ADMISSION, limits_here)
     shutil.rmtree(tmp_path)

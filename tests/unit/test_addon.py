@@ -1,13 +1,24 @@
+import argparse
+import hashlib
+import re
+
 import pytest
+import yaml
 
 from koord import __version__
 from koord.api.classes import PRIORITY_VALUES
 from koord.api.profile import ProfileSpec
+from koord.runtime import flags
+from koordctl.addon import arguments
+from koordctl.addon.package import write_repository
 from koordctl.addon.render import metadata, render_addon, render_files
 from koordctl.errors import UserError
 from koordctl.manifests import Manifest
+from nodeagent.main import FEATURE_GATES as AGENT_GATES
 from scripts import generate
 from tests.builders import ROOT
+from tests.definition_cases import CASES
+from webhook.mutation import FEATURE_GATES as WEBHOOK_GATES
 
 
 @pytest.fixture(scope="module")
@@ -148,6 +159,9 @@ def test_a_label_beside_an_empty_match_labels_is_read_as_under_it():
         ({"qosclass": "BE"}, "koordinator-colocation-profile", "qosclass: field not allowed"),
         ({"qosClass": "be"}, "koordinator-colocation-profile", "qosClass"),
         ({"selector": {"matchLabel": {"a": "b"}}}, "koordinator-colocation-profile", "selector.matchLabel"),
+        ({"template": {"spec": {"containers": [{}]}}}, "koordinator-reservation", "owners.*give at least one"),
+        ({"owners": [{}]}, "koordinator-reservation", "containers.*give at least one"),
+        ({}, "koordinator-pod-migration-job", "podRef.name"),
         ({}, "k8s-objects", "at least one object"),
         ({}, "webservice", "only KubeVela can render"),
     ],
@@ -168,3 +182,144 @@ def test_a_bad_component_is_refused_by_name(properties, type_, cause):
 def test_what_rendering_would_drop_is_refused(mistake, cause):
     with pytest.raises(UserError, match=cause):
         component({"qosClass": "BE"}, **mistake)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_definitions(name):
+    given, spec = CASES[name]
+
+    assert component(given["properties"], given["type"], traits=given.get("traits", []))["spec"] == spec
+
+
+@pytest.mark.parametrize(
+    ("kind", "properties", "cause"),
+    [
+        ("Pod", {"cpu": 1, "memory": "1Gi"}, "cpu"),
+        ("Pod", {"cpu": 100, "memory": "1Gi", "containerName": "x"}, "no container named x"),
+        ("Service", {"cpu": 100, "memory": "1Gi"}, "needs a workload with pods"),
+    ],
+)
+def test_a_trait_that_cannot_work_says_why(kind, properties, cause):
+    objects = [{"kind": kind, "spec": {"containers": [{"name": "a"}]}}]
+
+    with pytest.raises(UserError, match=cause):
+        component(
+            {"objects": objects},
+            "k8s-objects",
+            traits=[{"type": "koordinator-batch-resources", "properties": properties}],
+        )
+
+
+def test_every_parameter_has_its_usage_and_a_row_in_the_manual():
+    text, manual = (ROOT / "addon/parameter.cue").read_text(), (ROOT / "docs/install.md").read_text()
+
+    assert text.count("// +usage=") == len(re.findall(r"^\t+\w+\??:", text, re.MULTILINE))
+    for name in re.findall(r"^\t+(\w+)\??:", text.partition("#Resources: {")[0], re.MULTILINE):
+        assert re.search(rf"[`.]{name}[`.]", manual), name
+
+
+def test_settings_reach_their_own_component():
+    given = arguments.parse(
+        [
+            "imagePullSecrets={pull},image=common,agent.image=own,configMapName=mine",
+            "agent.resources.limits.cpu=1,agent.resources.requests.memory=1Gi",
+            "manager.tolerations[0].key=k,manager.tolerations[0].value=true",
+            r"featureGates=BatchResource=false\,AllAlpha=true",
+        ]
+    )
+
+    specs = pod_specs(render_addon(given))
+
+    agent, manager, webhook = (specs[name]["containers"][0] for name in ("koordlet", "koord-manager", "koord-webhook"))
+    assert (agent["image"], manager["image"]) == ("own", "common")
+    assert agent["resources"] == {
+        "requests": {"cpu": "50m", "memory": "1Gi"},
+        "limits": {"cpu": "1", "memory": "512Mi"},
+    }
+    assert (agent["args"][-1], webhook["args"]) == (
+        "--feature-gates=BatchResource=false,AllAlpha=true",
+        ["--feature-gates=AllAlpha=true"],
+    )
+    assert "--slo-config-name=mine" in manager["args"]
+    assert [specs[name].get("tolerations") for name in ("koord-manager", "koord-webhook")] == [
+        [{"key": "k", "value": "true"}],
+        None,
+    ]
+    assert all(spec["imagePullSecrets"] == [{"name": "pull"}] for spec in specs.values())
+
+
+def test_the_addon_accepts_exactly_the_daemons_gates():
+    pattern = re.search(r"featureGates: .*?\( \*\((.*?)\)", (ROOT / "addon/parameter.cue").read_text())[1]
+
+    assert set(pattern.split("|")) == {"AllAlpha", "AllBeta", *WEBHOOK_GATES, *AGENT_GATES}
+
+
+@pytest.mark.parametrize(
+    ("text", "gates"),
+    [
+        ("", (False, True)),
+        ("AllAlpha=true", (True, True)),
+        ("On=true, AllBeta=false", (False, True)),
+        ("On=False", (False, False)),
+    ],
+)
+def test_feature_gates(text, gates):
+    parser = argparse.ArgumentParser()
+    flags.add_feature_gates(parser, {"Off": False, "On": True})
+
+    assert tuple(parser.parse_args([f"--feature-gates={text}"]).feature_gates.values()) == gates
+
+
+def test_replicated_components_are_spread_and_have_a_budget(objects):
+    deployments = of_kind(objects, "Deployment")
+
+    assert set(of_kind(objects, "PodDisruptionBudget")) == set(deployments)
+    assert all("podAntiAffinity" in pod_specs(objects)[name]["affinity"] for name in deployments)
+    assert "koord-manager" not in of_kind(render_addon({"manager": {"replicas": 1}}), "PodDisruptionBudget")
+
+
+@pytest.mark.parametrize(("version", "policy", "probe"), [("1.29.1", False, "/healthz"), ("1.31.0", True, "/readyz")])
+def test_objects_follow_the_version(version, policy, probe):
+    objects = render_addon({"kubernetesVersion": version})
+
+    assert bool(of_kind(objects, "ValidatingAdmissionPolicy")) == policy
+    assert pod_specs(objects)["koord-scheduler"]["containers"][0]["readinessProbe"]["httpGet"]["path"] == probe
+
+
+def test_the_service_monitor_is_off_until_asked_for(objects):
+    monitored = render_addon({"serviceMonitor": {"enabled": True, "labels": {"release": "p"}}})
+
+    (monitor,) = of_kind(monitored, "ServiceMonitor").values()
+    assert monitor["metadata"]["labels"]["release"] == "p"
+    assert (
+        monitor["spec"]["selector"]["matchLabels"]
+        == of_kind(monitored, "Service")["koordinator-metrics"]["metadata"]["labels"]
+    )
+    assert not of_kind(objects, "ServiceMonitor")
+
+
+def test_a_shared_namespace_is_never_labelled_or_owned():
+    assert not of_kind(render_addon({"namespace": "kube-system"}), "Namespace")
+
+
+def test_packaging_is_repeatable_and_keeps_other_versions(tmp_path):
+    (tmp_path / "index.yaml").write_text("apiVersion: v1\nentries:\n  koordinator: [{version: 1.9.0}]\n  other: []\n")
+
+    first = [path.read_bytes() for path in write_repository(tmp_path, "example.com/k:2")]
+
+    assert [path.read_bytes() for path in write_repository(tmp_path, "example.com/k:2")] == first
+    entries = yaml.safe_load(first[0])["entries"]
+    assert ([each["version"] for each in entries["koordinator"]], entries["other"]) == ([__version__, "1.9.0"], [])
+    assert entries["koordinator"][0]["digest"] == hashlib.sha256(first[1]).hexdigest()
+
+
+@pytest.mark.parametrize(
+    ("image", "index", "cause"), [('x" | "y', "", "not an image name"), ("x", "a: [", "not the index")]
+)
+def test_packaging_refuses_bad_input_and_writes_nothing(tmp_path, image, index, cause):
+    (tmp_path / "index.yaml").write_text(index)
+
+    with pytest.raises(UserError, match=cause):
+        write_repository(tmp_path, image)
+
+    assert [path.read_text() for path in tmp_path.iterdir()] == [index]

@@ -1,7 +1,6 @@
 """Driving vela, and watching the cluster while it works."""
 
 import itertools
-import json
 import os
 import threading
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from pathlib import Path
 from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.transport import Transport
+from koordctl import yaml_text
 from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
 from tests.builders import BE, ROOT, raw_pod
 from tests.cluster.actions import OURS
@@ -46,8 +46,10 @@ def purge():
 
 def up(application):
     """Applies an Application, and returns its status once vela-core has been through it."""
-    file = Path(os.environ["KOORD_SANDBOX"], "application.json")
-    file.write_text(json.dumps({"apiVersion": "core.oam.dev/v1beta1", "kind": "Application"} | application))
+    file = Path(os.environ["KOORD_SANDBOX"], "application.yaml")
+    file.write_text(
+        yaml_text.dump_documents([{"apiVersion": "core.oam.dev/v1beta1", "kind": "Application"} | application])
+    )
     vela("up", "--file", file)
     name = application["metadata"]["name"]
     return eventually(lambda: (status := status_of(name)).get("workflow", {}).get("steps") and status)
@@ -96,11 +98,16 @@ def creating_pods(namespace, *, at_most=100_000):
     assert faults == []
 
 
-def snapshot():
-    """Every API object but Events, what nodes advertise, and the pods' cgroups."""
+def all_objects(*selection):
+    """Of every kind but Events, which are history and expire by themselves."""
     kinds = kubectl("api-resources", "--verbs=list", "-o", "name").stdout.split()
     kinds = [kind for kind in kinds if not kind.startswith(("events", "componentstatuses"))]
-    objects = get(",".join(kinds), "--all-namespaces")["items"]
+    return get(",".join(kinds), "--all-namespaces", *selection)["items"]
+
+
+def snapshot():
+    """The API objects, what nodes advertise, and the pods' cgroups."""
+    objects = all_objects()
     nodes = {
         node["metadata"]["name"]: [node["metadata"].get(part) for part in ("labels", "annotations")]
         + [node["status"][part] for part in ("capacity", "allocatable")]

@@ -27,7 +27,7 @@ from tests.cluster.actions import (
 )
 from tests.support import eventually, get, koordctl, kubectl, run
 from tests.vela import kubevela
-from tests.vela.kubevela import ADDON, ENABLED, creating_pods, is_gone, is_healthy, vela
+from tests.vela.kubevela import ENABLED, creating_pods, is_gone, is_healthy, vela
 
 SETTINGS = {"name": "slo-controller-config", "namespace": OURS}
 LENDING = '{"enable": true, "metricReportIntervalSeconds": 5}'
@@ -67,7 +67,8 @@ def without_tracking(value):
 
 def test_our_rendering_equals_what_vela_applied():
     ours = render_addon(arguments.parse(SANDBOX_ARGUMENTS))
-    listed = {(each["kind"], each["name"]) for each in get(*ADDON)["status"]["appliedResources"]}
+    made = kubevela.all_objects("--selector=app.oam.dev/name=addon-koordinator,app.oam.dev/component")
+    listed = {(each["kind"], each["metadata"]["name"]) for each in made if not each["kind"].startswith("Endpoint")}
     assert listed == {(each["kind"], each["metadata"]["name"]) for each in ours}
 
     for wanted in ours:

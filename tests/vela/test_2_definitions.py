@@ -24,13 +24,13 @@ def message_of(name):
 
 @pytest.mark.parametrize("file", sorted(FOLDER.glob("definitions/*.cue")), ids=lambda file: file.stem)
 def test_vela_show_documents_every_parameter(file):
-    documented = re.findall(r"// \+usage=(.*)\n\t*(\w+)\??:", file.read_text())
+    declared = set(re.findall(r"// \+usage=.*\n\t*(\w+)\??:", file.read_text()))
 
-    rows = [[cell.strip() for cell in line.split("|")[1:3]] for line in vela("show", file.stem).stdout.splitlines()]
+    output = vela("show", file.stem).stdout
 
-    shown = {name: text for name, text in (row for row in rows if len(row) == 2) if name}
-    assert {name for _, name in documented} <= set(shown)
-    assert all(shown.values())
+    rows = [[cell.strip() for cell in line.split("|")[1:4]] for line in output.splitlines() if line.startswith("|")]
+    assert declared <= set(re.findall(r"\w+", output))
+    assert [name for name, text, type_ in rows if name and (not text or type_ in ("", "null"))] == []
 
 
 @pytest.mark.parametrize(
