@@ -2,7 +2,7 @@ notes: """
 	Nothing is lent or changed until you ask for it.
 
 	Let nodes lend what is idle:
-	  kubectl -n \(parameter.namespace) patch configmap \(parameter.configMapName) -p '{"data":{"colocation-config":"{\\"enable\\":true}"}}'
+	  kubectl -n \(parameter.namespace) create configmap \(parameter.configMapName) --from-literal='colocation-config={"enable":true}'
 
 	Turn labelled pods into batch pods with a profile:
 	  vela show koordinator-colocation-profile

@@ -12,10 +12,10 @@ parameter: close({
 	// +usage=Kubernetes version of the cluster, such as 1.34.3. It picks the scheduler's image and the objects that depend on the version
 	kubernetesVersion: *"1.34.3" | =~"^v?1[.](2[6-9]|[3-9][0-9])([.][0-9]+([-+].*)?)?$"
 	// +usage=Labels of the nodes that may run the webhook, the manager and the scheduler
-	nodeSelector?: {[string]: string}
+	nodeSelector?: {[string]: string | bool | int}
 	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
 	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BatchResource|ColocationProfileSkipMutatingResources|DisableExtendedResourceSpec)=(true|false) *(,|$))*$"
-	// +usage=Name of the ConfigMap that holds colocation-config
+	// +usage=Name of the ConfigMap, which you create, that holds colocation-config
 	configMapName: *"slo-controller-config" | =~"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
 	// +usage=Make disabling the addon also delete the namespace, the ConfigMap, the PriorityClasses, and the CRDs with all their objects
 	purge: *false | bool
@@ -30,7 +30,7 @@ parameter: close({
 		failurePolicy: *"Ignore" | "Fail"
 		// +usage=Its image, if not the common one
 		image: *"" | string
-		// +usage=Requests and limits, laid over the defaults
+		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
 		resources?: #Resources
 		// +usage=Taints that it tolerates
 		tolerations?: [...#Toleration]
@@ -44,7 +44,7 @@ parameter: close({
 		replicas: *2 | int
 		// +usage=Its image, if not the common one
 		image: *"" | string
-		// +usage=Requests and limits, laid over the defaults
+		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
 		resources?: #Resources
 		// +usage=Taints that it tolerates
 		tolerations?: [...#Toleration]
@@ -56,12 +56,12 @@ parameter: close({
 		enabled: *true | bool
 		// +usage=Its image, if not the common one
 		image: *"" | string
-		// +usage=Requests and limits, laid over the defaults
+		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
 		resources?: #Resources
 		// +usage=Taints that it tolerates. The default is all
 		tolerations?: [...#Toleration]
 		// +usage=Labels of the nodes that it runs on. The default is every Linux node
-		nodeSelector?: {[string]: string}
+		nodeSelector?: {[string]: string | bool | int}
 	})
 
 	// +usage=The stock kube-scheduler, run as koord-scheduler
@@ -72,7 +72,7 @@ parameter: close({
 		replicas: *2 | int
 		// +usage=Image with kube-scheduler on its PATH. Empty means the official one for kubernetesVersion
 		image: *"" | string
-		// +usage=Requests and limits, laid over the defaults
+		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
 		resources?: #Resources
 		// +usage=Taints that it tolerates
 		tolerations?: [...#Toleration]
@@ -83,7 +83,7 @@ parameter: close({
 		// +usage=Whether to create it. Its CRD must be installed
 		enabled: *false | bool
 		// +usage=Labels by which your Prometheus selects it
-		labels?: {[string]: string}
+		labels?: {[string]: string | bool | int}
 	})
 })
 
@@ -96,9 +96,9 @@ parameter: close({
 
 #Amounts: {
 	// +usage=Cores, such as 200m or 1
-	cpu?: string | number
+	cpu?: =~"^[0-9]+([.][0-9]+)?m?$" | number
 	// +usage=Bytes, such as 256Mi
-	memory?: string | int
+	memory?: =~"^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])?$" | int
 }
 
 #Toleration: {

@@ -8,12 +8,11 @@ _crds: "koordinator-resources"
 // The objects of one component are applied all at once, so whatever must exist first has its own.
 // Disabling goes the other way: a component stays until those that need it have gone.
 _parts: [for part in [_webhook, _manager, _agent, _scheduler] if part.enabled {part}]
+_setup: list.Concat([_monitoring, for part in _parts {part.setup}])
 _components: [
 	{name: "koordinator-cluster", needs: [], objects: _clusterObjects},
-	{
-		name: "koordinator-setup"
-		needs: ["koordinator-cluster", _crds]
-		objects: list.Concat([[_settings], _monitoring, for part in _parts {part.setup}])
+	if len(_setup) > 0 {
+		{name: "koordinator-setup", needs: ["koordinator-cluster", _crds], objects: _setup}
 	},
 	for part in _parts {
 		{name: part.workload.metadata.name, needs: ["koordinator-setup"], objects: [part.workload]}
@@ -24,7 +23,7 @@ _components: [
 	// It does not wait for the agent, which one broken node would keep from ever being ready.
 	{
 		name: "koordinator-lifecycle"
-		needs: ["koordinator-cluster", _crds, "koordinator-setup", if _manager.enabled {"koord-manager"}]
+		needs: ["koordinator-cluster", _crds, if len(_setup) > 0 {"koordinator-setup"}, if _manager.enabled {"koord-manager"}]
 		objects: _lifecycleObjects
 	},
 ]
@@ -32,10 +31,7 @@ _components: [
 // k8s-objects has no health check. These types have, so "enabled" means ready.
 _waitingTypes: {Deployment: "webservice", DaemonSet: "daemon"}
 
-_kept: [
-	{resourceTypes: ["CustomResourceDefinition", "Namespace", "PriorityClass"]},
-	{resourceTypes: ["ConfigMap"], resourceNames: [_settings.metadata.name]},
-]
+_kept: ["CustomResourceDefinition", "Namespace", "PriorityClass"]
 
 output: {
 	apiVersion: "core.oam.dev/v1beta1"
@@ -66,7 +62,7 @@ output: {
 				order: "dependency"
 				rules: [
 					// Dropping a rule would leave the earlier `never` in force, so purge overrides it.
-					for s in _kept {{selector: s, strategy: [if parameter.purge {"onAppDelete"}, "never"][0]}},
+					{selector: resourceTypes: _kept, strategy: [if parameter.purge {"onAppDelete"}, "never"][0]},
 					{selector: {resourceTypes: ["ConfigMap"], resourceNames: [_purgeGuard]}, strategy: "onAppDelete"},
 				]
 			}},

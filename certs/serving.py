@@ -1,6 +1,7 @@
 """The certificate that this replica presents."""
 
 import hashlib
+import socket
 import ssl
 import tempfile
 from collections import deque
@@ -20,6 +21,10 @@ class _ImpatientSocket(ssl.SSLSocket):
     def do_handshake(self, block: bool = False) -> None:
         self.setblocking(True)
         super().do_handshake(block)
+
+    def shutdown(self, _how: int) -> None:
+        # gunicorn's main loop would go on reading for 2 s. This way it gets what has arrived, and then the end.
+        super().shutdown(socket.SHUT_RDWR)
 
 
 class ServingCertificate:

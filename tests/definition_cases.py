@@ -83,6 +83,16 @@ CASES = {
         ),
         cron({"metadata": {"labels": BE}, "spec": JOB | {"containers": A_LENT}}),
     ),
+    "qos-keeps-a-class": (
+        workload(
+            "batch/v1",
+            "CronJob",
+            cron({"spec": JOB | {"containers": TWO}}),
+            component("batch-resources", cpu=500, memory="64Mi"),
+            component("qos", schedulerName="s"),
+        ),
+        cron({"metadata": {"labels": BE}, "spec": JOB | {"containers": A_LENT, "schedulerName": "s"}}),
+    ),
     "both-on-a-pod": (
         workload(
             "v1",

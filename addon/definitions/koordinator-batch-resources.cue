@@ -57,7 +57,7 @@ template: {
 		// +usage=CPU request and limit in millicores, as 500 or "500m". At least 10, so that cores are not given by mistake
 		cpu: int & >=10 | =~"^[1-9][0-9]+m?$"
 		// +usage=Memory request and limit, such as 512Mi
-		memory: =~"^[0-9]+([.][0-9]+)?([KMGT]i|[kMGT])?$"
+		memory: =~"^([1-9][0-9]*([.][0-9]+)?|0[.][0-9]*[1-9])([KMGT]i|[kMGT])?$"
 		// +usage=The container to change. The default is the first
 		containerName?: string
 	})

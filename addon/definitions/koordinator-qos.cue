@@ -8,9 +8,17 @@
 }
 
 template: {
+	// A class that is already there, as koordinator-batch-resources leaves one, beats the default.
+	_class: [
+		if parameter.class != _|_ {parameter.class},
+		if context.output.metadata.labels["koordinator.sh/qosClass"] != _|_ if _kind == "Pod" {context.output.metadata.labels["koordinator.sh/qosClass"]},
+		if context.output.spec.template.metadata.labels["koordinator.sh/qosClass"] != _|_ {context.output.spec.template.metadata.labels["koordinator.sh/qosClass"]},
+		if context.output.spec.jobTemplate.spec.template.metadata.labels["koordinator.sh/qosClass"] != _|_ {context.output.spec.jobTemplate.spec.template.metadata.labels["koordinator.sh/qosClass"]},
+		"LS",
+	][0]
 	_pod: {
 		metadata: labels: {
-			"koordinator.sh/qosClass": parameter.class
+			"koordinator.sh/qosClass": _class
 			if parameter.koordinatorPriority != _|_ {"koordinator.sh/priority": "\(parameter.koordinatorPriority)"}
 		}
 		spec: {
@@ -31,8 +39,8 @@ template: {
 	}
 
 	parameter: close({
-		// +usage=The QoS class: LSE, LSR or LS for services, BE for batch work, SYSTEM for node daemons
-		class: *"LS" | "LSE" | "LSR" | "BE" | "SYSTEM"
+		// +usage=The QoS class: LSE, LSR or LS for services, BE for batch work, SYSTEM for node daemons. The default is the pods' own, or else LS
+		class?: "LS" | "LSE" | "LSR" | "BE" | "SYSTEM"
 		// +usage=An existing PriorityClass, such as koord-prod or koord-batch
 		priorityClassName?: string
 		// +usage=The pods' rank within their priority class; higher wins

@@ -71,7 +71,7 @@ template: {
 		// +usage=How long it lasts, such as 90m. 0s means for ever. The default is 24h, or 0s if expires is given
 		ttl?: =~"^(0|([0-9]+([.][0-9]+)?(ns|us|ms|s|m|h))+)$" | null
 		// +usage=When it ends, as an RFC 3339 time
-		expires?: string | null
+		expires?: =~"^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9:.]+(Z|[-+][0-9:]{5})$" | null
 		// +usage=Reserve capacity that running pods still hold
 		preAllocation?: bool | null
 		// +usage=Whether the first owner uses it up. The default is true

@@ -84,7 +84,7 @@ _agent: {
 				securityContext: {runAsUser: 0, seLinuxOptions: type: "spc_t"}
 				nodeSelector: {
 					"kubernetes.io/os": "linux"
-					if parameter.agent.nodeSelector != _|_ {parameter.agent.nodeSelector}
+					if parameter.agent.nodeSelector != _|_ {for key, value in parameter.agent.nodeSelector {(key): "\(value)"}}
 				}
 				volumes: [
 					{name: "cgroups", hostPath: {path: "/sys/fs/cgroup", type: "Directory"}},

@@ -44,10 +44,3 @@ _priorityClasses: [for class in [
 	preemptionPolicy: "PreemptLowerPriority"
 	description:      class.use
 }]
-
-// It declares no key, so that users' edits are never reverted and ack-slo-config is never hidden.
-_settings: {
-	apiVersion: "v1"
-	kind:       "ConfigMap"
-	metadata: {name: parameter.configMapName, namespace: parameter.namespace, labels: _partOf}
-}

@@ -16,6 +16,7 @@ _manager: {
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [
+				// It is the user's. If we declared it, even empty, a later `kubectl apply` could erase their keys.
 				{apiGroups: [""], resources: ["configmaps"], resourceNames: [parameter.configMapName], verbs: ["list", "watch"]},
 				{apiGroups: [""], resources: ["configmaps"], resourceNames: [_lifecycle, _purgeGuard], verbs: ["list", "watch", "patch"]},
 				for rule in lease.rules {rule},

@@ -23,7 +23,7 @@ _monitoring: [if parameter.serviceMonitor.enabled for object in [
 			namespace: parameter.namespace
 			labels: {
 				_partOf
-				if parameter.serviceMonitor.labels != _|_ {parameter.serviceMonitor.labels}
+				if parameter.serviceMonitor.labels != _|_ {for key, value in parameter.serviceMonitor.labels {(key): "\(value)"}}
 			}
 		}
 		spec: {

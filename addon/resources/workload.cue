@@ -8,6 +8,9 @@ import (
 // In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
 parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1}
 
+// With no replica, failing closed would refuse every new pod.
+atLeastOne: {if parameter.webhook.failurePolicy == "Fail" {"webhook.replicas under failurePolicy=Fail": parameter.webhook.replicas & >=1}}
+
 _commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
 
 _podNamespace: {name: "POD_NAMESPACE", valueFrom: fieldRef: fieldPath: "metadata.namespace"}
@@ -35,6 +38,8 @@ _pod: {
 	readiness: *"/readyz" | string
 	main: {...}
 
+	let requested = [if given.resources != _|_ if given.resources.requests != _|_ for resource, _ in given.resources.requests {resource}]
+
 	selected: "app.kubernetes.io/name": app
 	template: {
 		metadata: labels: selected & _partOf
@@ -58,7 +63,8 @@ _pod: {
 				imagePullPolicy: parameter.imagePullPolicy
 				resources: {for section in ["requests", "limits"] {
 					(section): {
-						for resource, amount in defaults[section] {(resource): *amount | string}
+						// A default limit might be below the request that is given.
+						for resource, amount in defaults[section] if !list.Contains(requested, resource) {(resource): *amount | string}
 						if given.resources != _|_ if given.resources[section] != _|_ {
 							for resource, amount in given.resources[section] {(resource): "\(amount)"}
 						}
@@ -95,7 +101,7 @@ _deployment: {
 				securityContext: {runAsNonRoot: true, runAsUser: 65534, runAsGroup: 65534}
 				nodeSelector: {
 					"kubernetes.io/os": "linux"
-					if parameter.nodeSelector != _|_ {parameter.nodeSelector}
+					if parameter.nodeSelector != _|_ {for key, value in parameter.nodeSelector {(key): "\(value)"}}
 				}
 				affinity: podAntiAffinity: preferredDuringSchedulingIgnoredDuringExecution: [{
 					weight: 100

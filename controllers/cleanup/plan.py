@@ -13,8 +13,14 @@ from koord.api.nodemetric import NodeMetric
 from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.errors import NotFoundError
+from koord.kube.events import Notice
 
 _PARALLEL_WRITES = 8
+LEFT_RUNNING = Notice(
+    "BatchPodLeftRunning",
+    "koordinator was removed. This pod keeps its limits and the capacity that it holds, but a container that "
+    "restarts gets only the pod's limits. Run `koordctl cleanup` once it has ended",
+)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from controllers.cleanup.plan import plan, set_finalizer
+from controllers.cleanup.plan import LEFT_RUNNING, plan, set_finalizer
 from koord.api.core import ConfigMap, Node
 from koord.api.lifecycle import Lifecycle, Phase
 from koord.api.nodemetric import NodeMetric
 from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.errors import KubeError
-from koord.kube.events import Notice, Recorder
+from koord.kube.events import Recorder
 from koord.kube.informer import Informer
 from koord.kube.queue import Requeue
 
@@ -20,11 +20,6 @@ log = logging.getLogger(__name__)
 PATIENCE_SECONDS = 120.0
 _RECHECK = Requeue(0.5)
 _VELA_OWNER = "app.oam.dev/name"
-_LEFT = Notice(
-    "BatchPodLeftRunning",
-    "koordinator was removed. This pod keeps its limits and the capacity that it holds, but a container that "
-    "restarts gets only the pod's limits. Run `koordctl cleanup` once it has ended",
-)
 
 
 @dataclass
@@ -46,7 +41,7 @@ class Removal:
         if marker is None or phase is not Phase.REMOVING:
             self._started_at, self._told = None, set()
             # Only vela keeps us alive while we hold it. `kubectl delete -f` would leave it stuck for ever.
-            self._hold(phase is Phase.ACTIVE and marker is not None and _VELA_OWNER in marker.metadata.labels)
+            self._hold(marker is not None and _VELA_OWNER in marker.metadata.labels)
             return None
         if marker.metadata.deletion_timestamp is None:  # The manager alone is switched off; nothing waits for it.
             self._hold(False)
@@ -68,7 +63,7 @@ class Removal:
         left.change_nodes(self.client)
         left.delete_metrics(self.client)
         for pod in (pod for pod in left.borrowers if pod.metadata.uid not in self._told):
-            self.events.emit_now(pod, _LEFT)  # Our rights end with the finalizer.
+            self.events.emit_now(pod, LEFT_RUNNING)  # Our rights end with the finalizer.
             self._told.add(pod.metadata.uid)
         return not (left.nodes or left.metrics)
 

@@ -32,7 +32,7 @@ class VersionSkew:
         if (ours := minor(given)) is not None and (theirs := minor(actual)) is not None:
             SKEW.set(theirs - ours)
             message = (
-                f"the cluster is {actual}, but the addon is set for {given}; enable it with kubernetesVersion={actual}"
+                f"the cluster is {actual}, but the addon is set for {given}; upgrade it with kubernetesVersion={actual}"
             )
             self.events.report(marker, "version", [Notice("VersionSkew", message)] if ours != theirs else [])
         return _RECHECK

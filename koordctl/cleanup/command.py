@@ -1,6 +1,8 @@
 """koordctl cleanup"""
 
 import json
+import signal
+import sys
 from dataclasses import asdict, dataclass, field
 from typing import Annotated
 
@@ -38,7 +40,7 @@ def cleanup(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Restore cgroups, and remove lent resources, node annotations and NodeMetrics. The addon then stays idle.
+    """Restore cgroups, and remove lent resources, node annotations and NodeMetrics. Nodes then lend nothing.
 
     While batch pods run, it names them, changes nothing and exits 1, unless given --evict or --force.
     """
@@ -76,6 +78,8 @@ def _clean(steps: Cleanup, *, dry_run: bool, evict: bool, force: bool) -> Report
     survey = Survey.of(steps.client)
     plan, agents = survey.plan(keep_held=False), survey.nodes_with_an_agent(steps.marker)
     if plan.borrowers and not (evict or force):
+        if steps.marker and steps.marker.metadata.deletion_timestamp:
+            return _finish_disabling(steps, survey, dry_run=dry_run)
         return Report.blocked_by(plan.borrowers, "batch pods are running; wait for them, or pass --evict or --force")
     report = Report(
         [
@@ -91,17 +95,35 @@ def _clean(steps: Cleanup, *, dry_run: bool, evict: bool, force: bool) -> Report
     return report if dry_run else _carry_out(steps, report, evict=evict, force=force)
 
 
+def _finish_disabling(steps: Cleanup, survey: Survey, *, dry_run: bool) -> Report:
+    """What the manager would have done: batch pods keep their limits and the capacity that they hold."""
+    plan = survey.plan(keep_held=True)
+    if not dry_run:
+        if names := steps.change_nodes(keep_held=True):
+            return _contested(names)
+        steps.tell(plan.borrowers)
+        steps.finish([])
+    return Report.blocked_by(plan.borrowers, "the disable can finish, but these batch pods run on; clean up after them")
+
+
+def _contested(nodes: list[str]) -> Report:
+    return Report(problems=[f"something keeps changing {', '.join(nodes)}; is another Koordinator installed?"])
+
+
 def _carry_out(steps: Cleanup, report: Report, *, evict: bool, force: bool) -> Report:
-    request_id = steps.request(force=force)
-    with terminal.step("Taking lent resources off the nodes"):
-        if names := steps.change_nodes(keep_held=not (evict or force)):
-            return Report(problems=[f"something keeps changing {', '.join(names)}; is another Koordinator installed?"])
-    if not force:
-        with terminal.step("Evicting batch pods" if evict else "Checking for batch pods"):
-            try:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # So that `finally` runs.
+    request_id, left = steps.request(force=force), []
+    try:
+        with terminal.step("Taking lent resources off the nodes"):
+            if names := steps.change_nodes(keep_held=not (evict or force)):
+                return _contested(names)
+        if not force:
+            with terminal.step("Evicting batch pods" if evict else "Checking for batch pods"):
                 left = steps.evict() if evict else Survey.of(steps.client).plan(keep_held=True).borrowers
-            finally:
-                steps.change_nodes(keep_held=True)  # Any that stay must outlast a restart of their kubelet.
+    finally:
+        if evict:  # Any pod that stays must outlast a restart of its kubelet.
+            steps.change_nodes(keep_held=True)
+    if not force:
         if left:
             why = "did not go in time; a disruption budget may forbid it" if evict else "started meanwhile"
             return Report.blocked_by(left, f"these batch pods {why}. The addon is paused; run this again, or --resume")
@@ -109,5 +131,5 @@ def _carry_out(steps: Cleanup, report: Report, *, evict: bool, force: bool) -> R
     with terminal.step("Waiting for the agents"):
         if names := steps.wait_for_agents(request_id):
             report.problems.append(f"the agents on {', '.join(names)} did not confirm that their cgroups are restored")
-    steps.finish()
+    steps.finish(names)
     return report

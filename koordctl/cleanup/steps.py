@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from typing import TypeVar
 
-from controllers.cleanup.plan import set_finalizer
+from controllers.cleanup.plan import LEFT_RUNNING, Plan, set_finalizer
 from koord.api import lifecycle
 from koord.api.core import ConfigMap
-from koord.api.lifecycle import CleanupRequest
+from koord.api.lifecycle import CleanupRequest, Lifecycle, Phase
 from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.errors import ApiError, ConflictError
@@ -76,14 +76,29 @@ class Cleanup:
         def waiting() -> list[str]:
             survey = Survey.of(self.client)
             states = {metric.name: metric.status.cgroups for metric in survey.metrics}
-            agents = sorted(survey.nodes_with_an_agent(self.marker))
+            agents = sorted(survey.nodes_with_an_agent(self.marker) & states.keys())  # No other can answer.
             return [name for name in agents if states[name].cleaned_for != request_id or states[name].changed_files]
 
         return self._until_none(waiting)
 
-    def finish(self) -> None:
-        """Deletes the generated objects, and frees a disable that waits for a manager that is gone."""
-        Survey.of(self.client).plan(keep_held=False).delete_metrics(self.client)
+    @property
+    def is_being_removed(self) -> bool:
+        return Lifecycle.of(self.marker).phase is Phase.REMOVING
+
+    def tell(self, pods: list[Pod]) -> None:
+        events = Recorder(self.client, "koordctl")
+        for pod in pods:
+            events.emit_now(pod, LEFT_RUNNING)
+
+    def finish(self, unconfirmed: list[str]) -> None:
+        """Deletes the generated objects, and frees a disable that waits for a manager that is gone.
+
+        An agent answers in its NodeMetric, so those of the `unconfirmed` nodes stay for the next run.
+        """
+        metrics = [metric for metric in Survey.of(self.client).metrics if metric.name not in unconfirmed]
+        Plan([], metrics, []).delete_metrics(self.client)
+        if not self.is_being_removed:
+            return
 
         def release() -> list[str]:
             for name in (lifecycle.PURGE_GUARD, lifecycle.NAME):
@@ -103,6 +118,8 @@ class Cleanup:
 
     def _until_none(self, attempt: Callable[[], list[T]]) -> list[T]:
         deadline = time.monotonic() + self.timeout_seconds
-        while (left := attempt()) and time.monotonic() < deadline:
+        while True:
+            is_last = time.monotonic() >= deadline  # However long an attempt takes, another checks on it.
+            if not (left := attempt()) or is_last:
+                return left
             time.sleep(_POLL_SECONDS)
-        return left

@@ -30,8 +30,7 @@ class Survey:
         return plan(self.nodes, self.pods, self.metrics, keep_held=keep_held)
 
     def nodes_with_an_agent(self, marker: ConfigMap | None) -> set[str]:
-        """Those whose agent can answer, which it does in its NodeMetric."""
-        return {metric.name for metric in self.metrics} & {
+        return {
             pod.spec.node_name
             for pod in self.pods
             if marker is not None

@@ -50,17 +50,8 @@ def allocatable(node):
 
 
 def colocation_config(value, name="ack-slo-config", namespace="kube-system"):
-    text = value if isinstance(value, str | None) else json.dumps(value)
-    kubectl(
-        "patch",
-        "configmap",
-        name,
-        "-n",
-        namespace,
-        "--type=merge",
-        "-p",
-        json.dumps({"data": {"colocation-config": text}}),
-    )
+    data = {} if value is None else {"colocation-config": value if isinstance(value, str) else json.dumps(value)}
+    apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}, "data": data})
 
 
 def events(name, reason):

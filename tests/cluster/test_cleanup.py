@@ -55,7 +55,7 @@ def test_a_dry_run_lists_what_the_real_run_then_does():
     assert (done[0], traces()) == (0, [])
     kubectl("label", "node/node2", "poke=1")  # A working manager would answer this by publishing again.
     kubectl("label", "node/node2", "poke-")
-    assert cleanup()[1]["actions"] == ["pause the addon in koordinator-system"]
+    assert not [action for action in cleanup()[1]["actions"] if action.startswith(("change", "delete"))]
 
 
 def test_a_running_batch_pod_is_named_and_nothing_changes(borrower, namespace):

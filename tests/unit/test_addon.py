@@ -99,7 +99,7 @@ def test_only_the_agent_is_root_and_nothing_is_privileged(objects):
 def test_nothing_is_declared_that_a_process_or_a_user_writes(objects):
     assert "caBundle" not in str(objects)
     assert "data" not in of_kind(objects, "Secret")["koordinator-webhook-certs"]
-    assert "data" not in of_kind(objects, "ConfigMap")["slo-controller-config"]
+    assert "slo-controller-config" not in of_kind(objects, "ConfigMap")
 
 
 def test_the_namespace_parameter_reaches_everything():
@@ -109,6 +109,8 @@ def test_the_namespace_parameter_reaches_everything():
 @pytest.mark.parametrize(
     ("parameters", "cause"),
     [
+        ({"webhook": {"failurePolicy": "Fail", "replicas": 0}}, "webhook.replicas under failurePolicy=Fail"),
+        ({"agent": {"resources": {"limits": {"memory": "abc"}}}}, "agent.resources.limits.memory"),
         ({"namespce": "x"}, "namespce: field not allowed"),
         ({"webhook": {"failurePolicy": "Maybe"}}, "webhook.failurePolicy"),
     ],
@@ -195,6 +197,7 @@ def test_definitions(name):
     ("kind", "properties", "cause"),
     [
         ("Pod", {"cpu": 1, "memory": "1Gi"}, "cpu"),
+        ("Pod", {"cpu": 100, "memory": "0"}, "memory"),
         ("Pod", {"cpu": 100, "memory": "1Gi", "containerName": "x"}, "no container named x"),
         ("Service", {"cpu": 100, "memory": "1Gi"}, "needs a workload with pods"),
     ],
@@ -222,7 +225,7 @@ def test_settings_reach_their_own_component():
     given = arguments.parse(
         [
             "imagePullSecrets={pull},image=common,agent.image=own,configMapName=mine",
-            "agent.resources.limits.cpu=1,agent.resources.requests.memory=1Gi",
+            "agent.resources.limits.cpu=1,agent.resources.requests.memory=1Gi,agent.nodeSelector.infra=true",
             "manager.tolerations[0].key=k,manager.tolerations[0].value=true",
             r"featureGates=BatchResource=false\,AllAlpha=true",
         ]
@@ -234,12 +237,13 @@ def test_settings_reach_their_own_component():
     assert (agent["image"], manager["image"]) == ("own", "common")
     assert agent["resources"] == {
         "requests": {"cpu": "50m", "memory": "1Gi"},
-        "limits": {"cpu": "1", "memory": "512Mi"},
+        "limits": {"cpu": "1"},
     }
     assert (agent["args"][-1], webhook["args"]) == (
         "--feature-gates=BatchResource=false,AllAlpha=true",
         ["--feature-gates=AllAlpha=true"],
     )
+    assert specs["koordlet"]["nodeSelector"]["infra"] == "true"
     assert "--slo-config-name=mine" in manager["args"]
     assert [specs[name].get("tolerations") for name in ("koord-manager", "koord-webhook")] == [
         [{"key": "k", "value": "true"}],
@@ -296,6 +300,13 @@ def test_the_service_monitor_is_off_until_asked_for(objects):
         == of_kind(monitored, "Service")["koordinator-metrics"]["metadata"]["labels"]
     )
     assert not of_kind(objects, "ServiceMonitor")
+
+
+def test_with_every_component_off_only_the_apis_remain():
+    objects = render_addon({name: {"enabled": False} for name in ("webhook", "manager", "agent", "scheduler")})
+
+    assert not pod_specs(objects)
+    assert len(of_kind(objects, "CustomResourceDefinition")) == 4
 
 
 def test_a_shared_namespace_is_never_labelled_or_owned():

@@ -39,7 +39,9 @@ def disable(*flags):
 
 def purge():
     kubectl("delete", "applications", "--all", "-n", "default")
-    enable("purge=true")
+    if is_gone(*ADDON):
+        enable()
+    vela("addon", "upgrade", "koordinator", "--skip-version-validating", "purge=true")
     disable()
     eventually(lambda: is_gone("namespace", OURS), 120)
 

@@ -6,8 +6,8 @@ import pytest
 
 from koord import __version__
 from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
-from tests.builders import BATCH_CPU, raw_profile
-from tests.cluster.actions import MUTATING, OURS, allocatable, apply, colocation_config, events, our_pods
+from tests.builders import BATCH_CPU, batch, container, raw_pod, raw_profile
+from tests.cluster.actions import MUTATING, OURS, allocatable, apply, colocation_config, events, our_pods, running_pod
 from tests.support import eventually, get, koordctl, kubectl, run
 from tests.vela import kubevela
 from tests.vela.kubevela import is_gone, vela
@@ -93,10 +93,17 @@ def test_cleanup_frees_a_disable_that_waits_for_a_dead_manager():
     kubectl(
         "delete", "replicasets", "-n", OURS, "--selector=app.kubernetes.io/name=koord-manager", "--cascade=foreground"
     )
+    apply(raw_pod(container(limits=batch("100", "32Mi")), name="survivor", nodeName="node1"))
+    running_pod("default")
     vela("addon", "disable", "koordinator")
     eventually(lambda: get(*MARKER)["metadata"].get("deletionTimestamp") and not our_pods("koordlet"))
 
-    koordctl("cleanup")
+    done = koordctl("cleanup", check=False)
 
     assert eventually(lambda: is_gone(*kubevela.ADDON), 120)
-    assert BATCH_CPU not in allocatable("node2")
+    assert (done.returncode, done.stdout) == (1, "batch pod default/survivor on node1\n")
+    assert [allocatable(node).get(BATCH_CPU) for node in ("node1", "node2")] == [100, None]
+    assert events("survivor", "BatchPodLeftRunning")
+    kubectl("delete", "pod/survivor", "--now")
+    koordctl("cleanup")
+    assert BATCH_CPU not in allocatable("node1")
