@@ -19,10 +19,17 @@ spec:
             class: LS
             priorityClassName: koord-prod
     - name: crunch
-      type: webservice
+      type: k8s-objects
       properties:
-        image: busybox:1
-        cmd: [sleep, "3600"]
+        objects:
+          - apiVersion: batch/v1
+            kind: Job
+            spec:
+              template:
+                spec:
+                  restartPolicy: Never
+                  containers:
+                    - {name: crunch, image: busybox:1, command: [sleep, "3600"]}
       traits:
         - type: koordinator-qos
           properties:

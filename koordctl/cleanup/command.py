@@ -10,6 +10,7 @@ import typer
 
 from koord.api.pod import Pod
 from koordctl import options, terminal
+from koordctl.cleanup.revisions import orphaned_revisions
 from koordctl.cleanup.steps import Cleanup
 from koordctl.cleanup.survey import Survey, find_marker
 from koordctl.errors import UserError
@@ -88,6 +89,7 @@ def _clean(steps: Cleanup, *, dry_run: bool, evict: bool, force: bool) -> Report
             *(f"{'evict' if evict else 'abandon'} batch pod {pod.key}" for pod in plan.borrowers),
             *(f"restore the cgroups of node {name}" for name in sorted(agents)),
             *(f"delete NodeMetric {metric.name}" for metric in plan.metrics),
+            *(f"delete DefinitionRevision {each.key}" for each in orphaned_revisions(steps.client)),
         ]
     )
     for name in sorted({pod.spec.node_name for pod in plan.borrowers} - agents) if force else ():

@@ -16,6 +16,7 @@ from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.errors import ApiError, ConflictError
 from koord.kube.events import Notice, Recorder
+from koordctl.cleanup.revisions import orphaned_revisions
 from koordctl.cleanup.survey import Survey
 
 T = TypeVar("T")
@@ -97,6 +98,8 @@ class Cleanup:
         """
         metrics = [metric for metric in Survey.of(self.client).metrics if metric.name not in unconfirmed]
         Plan([], metrics, []).delete_metrics(self.client)
+        for revision in orphaned_revisions(self.client):
+            self.client.delete(revision)
         if not self.is_being_removed:
             return
 

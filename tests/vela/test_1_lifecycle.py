@@ -72,10 +72,10 @@ def test_our_rendering_equals_what_vela_applied():
     assert listed == {(each["kind"], each["metadata"]["name"]) for each in ours}
 
     for wanted in ours:
-        live = json.loads(kubectl("get", "-f", "-", "-o", "json", body=wanted).stdout)
-        record = live["metadata"]["annotations"].get("app.oam.dev/last-applied-configuration")
-        theirs = without_tracking(json.loads(record) if record else live)  # It keeps none for these two kinds.
-        assert record or wanted["kind"] in ("ConfigMap", "Secret")
+        (live,) = json.loads(kubectl("get", "-f", "-", "-o", "json", body=wanted).stdout)["items"]
+        record = live["metadata"].get("annotations", {}).get("app.oam.dev/last-applied-configuration")
+        theirs = without_tracking(json.loads(record) if record else live)
+        assert record or wanted["kind"] in ("ConfigMap", "Secret")  # It keeps none for these.
         if wanted["kind"] == "Secret":  # The webhook has filled it in.
             del theirs["data"], theirs["metadata"]["annotations"]
         assert theirs == wanted
@@ -93,11 +93,11 @@ def test_every_example_ends_healthy_and_the_labelled_pod_is_changed():
     assert eventually(lambda: all(map(is_healthy, applications)), 120)
     webhook_replicas_agree(LABELLED)
     assert admitted(LABELLED)["spec"]["priority"] == 5000
-    crunch = running_pod("default", "--selector=app.oam.dev/component=crunch")
+    crunch = running_pod("default", "--selector=job-name=crunch")
     assert (crunch["spec"]["schedulerName"], crunch["spec"]["priority"]) == ("koord-scheduler", 5000)
     assert eventually(lambda: limits(crunch, "crunch") == ("20000", str(64 * MI)))
     kubectl("delete", "application/service-and-job")
-    kubectl("delete", "pods", "--all", "--now")
+    kubectl("delete", "jobs,pods", "--all", "--now")
 
 
 def what_others_wrote():
@@ -194,6 +194,11 @@ def test_with_purge_and_no_batch_pod_nothing_is_left(life):
     kubectl("delete", "pod/borrower", "--now")
 
     kubevela.purge()
+
+    if "v1.9." in vela("version").stdout:  # It leaves its own revisions of our definitions, and nothing else.
+        assert {line.rpartition(" ")[0] for line in koordctl("cleanup").stdout.splitlines()} == {
+            "delete DefinitionRevision"
+        }
 
     def is_as_before():
         now = kubevela.snapshot()
