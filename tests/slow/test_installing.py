@@ -48,11 +48,14 @@ def test_installed_outside_the_checkout(source, limits_here, tmp_path):
 
 
 def test_the_dockerfile_gives_an_image_that_runs_the_loop(limits_here, tmp_path):
-    tools = debian.unpack("buildah", ["buildah", "busybox-static"])
-    (tmp_path / "policy.json").write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
-    builder = f"{debian.program(tools, 'buildah')} --root {tmp_path}/root --runroot {tmp_path}/run --storage-driver vfs"
-    policy = f"--signature-policy {tmp_path}/policy.json"
+    tools = debian.unpack("buildah", ["buildah", "busybox-static", "patchelf"])
     environment = os.environ | debian.environment(tools)
+    # buildah starts itself again with an empty environment, so the path to its libraries has to be inside it.
+    buildah = shutil.copy(debian.program(tools, "buildah"), tmp_path)
+    run("patchelf", "--force-rpath", "--set-rpath", environment["LD_LIBRARY_PATH"], buildah, env=environment)
+    (tmp_path / "policy.json").write_text('{"default": [{"type": "insecureAcceptAnything"}]}')
+    builder = f"{buildah} --root {tmp_path}/root --runroot {tmp_path}/run --storage-driver vfs"
+    policy = f"--signature-policy {tmp_path}/policy.json"
     images.write_archive(tmp_path / "base.tar", [local_base(tmp_path, debian.program(tools, "busybox"))])
     run(*builder.split(), "pull", *policy.split(), f"docker-archive:{tmp_path}/base.tar", env=environment)
 
