@@ -180,8 +180,12 @@ def test_use_is_read_from_the_pods_cgroup_and_the_quota_bites(node):
 
 def test_a_whole_machine_is_measured_from_proc():
     hierarchy = Hierarchy.at(Path("/sys/fs/cgroup"))
+    if hierarchy.is_container:
+        pytest.skip("this is a container, which is measured by its cgroup, as above")
 
     first = counters.read_node(hierarchy, Path("/proc"))
 
-    assert 0 < first.memory_bytes <= first.memory_with_cache_bytes * 1.2
+    kib = {line.split()[0]: int(line.split()[1]) for line in Path("/proc/meminfo").read_text().splitlines()}
+    wanted = [(kib["MemTotal:"] - kib[spare]) * 1024 for spare in ("MemAvailable:", "MemFree:")]
+    assert [first.memory_bytes, first.memory_with_cache_bytes] == pytest.approx(wanted, rel=0.1)
     assert eventually(lambda: counters.read_node(hierarchy, Path("/proc")).cpu_nanoseconds > first.cpu_nanoseconds)
