@@ -10,7 +10,6 @@ import uuid
 from functools import partial
 
 from controllers.cleanup.reconciler import Removal
-from controllers.config.colocation import KEY
 from controllers.config.source import ACK_NAME, ACK_NAMESPACE, ConfigSource
 from controllers.nodemetric.reconciler import NodeMetrics
 from controllers.overcommit.publication import held_by
@@ -22,6 +21,7 @@ from koord.api.lifecycle import Lifecycle, Phase
 from koord.api.meta import Object
 from koord.api.nodemetric import NodeMetric
 from koord.api.pod import LIVE_AND_BOUND, Pod
+from koord.config.colocation import KEY
 from koord.kube.lease import Elector, LeadershipLostError
 from koord.kube.queue import Reconcile, WorkQueue
 from koord.runtime import flags

@@ -11,7 +11,7 @@ from koord.kube.transport import Transport
 from koordctl import yaml_text
 
 ROOT = Path(__file__).resolve().parents[1]
-POD_SCHEMA = ROOT / "webhook" / "pod_schema.json"
+POD_SCHEMA = ROOT / "koord/admission/pod_schema.json"
 _SCALAR_TYPES = {"Quantity": "Quantity", "IntOrString": "IntOrString", "Time": "any", "FieldsV1": "any"}
 
 
@@ -25,7 +25,7 @@ def crd_files() -> dict[Path, str]:
 
 
 def pod_schema(client: Client) -> str:
-    """In the notation of webhook/pod_schema.py, one type to a line."""
+    """In the notation of koord/admission/pod_schema.py, one type to a line."""
     schemas = json.loads(client.send("GET", "/openapi/v3/api/v1"))["components"]["schemas"]
     types: dict[str, Json] = {}
 

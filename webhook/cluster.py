@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from koord.admission import profiles
+from koord.admission.mutation import Effect
 from koord.api.core import Namespace, PriorityClass
 from koord.api.meta import Object
 from koord.api.profile import ClusterColocationProfile
 from koord.kube.events import Notice
 from koord.runtime.daemon import Daemon
-from webhook import profiles
 from webhook.handlers import PROFILE_RESULTS
-from webhook.mutation import Effect
 
 _LIVE_READ_SECONDS = 2.0
 

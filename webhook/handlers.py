@@ -9,16 +9,17 @@ from typing import Protocol
 
 from prometheus_client import Counter
 
+from koord.admission import profiles
+from koord.admission.diff import json_patch
+from koord.admission.editing import peek, put
+from koord.admission.mutation import Admission, Effect, Facts, Settings, Visit, admit
 from koord.api.core import Namespace, PriorityClass
 from koord.api.meta import Json, Object, convert
 from koord.api.profile import ClusterColocationProfile
 from koord.kube.errors import KubeError
 from koord.kube.events import Notice
-from webhook import profiles, review
-from webhook.diff import json_patch
-from webhook.editing import peek, put
+from webhook import review
 from webhook.marks import Marks
-from webhook.mutation import Admission, Effect, Facts, Settings, Visit, admit
 
 log = logging.getLogger(__name__)
 

@@ -18,6 +18,7 @@ from gunicorn.glogging import Logger
 
 from certs.serving import ServingCertificate
 from certs.sync import CertificateSync
+from koord.admission.mutation import FEATURE_GATES, Settings
 from koord.api.core import MutatingWebhookConfiguration, Secret, ValidatingWebhookConfiguration
 from koord.kube.errors import KubeError
 from koord.kube.informer import Informer
@@ -28,7 +29,6 @@ from webhook.app import create_app
 from webhook.cluster import LiveCluster
 from webhook.handlers import Handlers
 from webhook.marks import Marks
-from webhook.mutation import FEATURE_GATES, Settings
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from webhook.mutation import Visit
+from koord.admission.mutation import Visit
 from webhook.review import Request
 
 LIFETIME_SECONDS = 120

@@ -1,1 +1,1 @@
-"""The cluster's settings: reading the ConfigMaps, and what they mean for one node."""
+"""Follows the settings ConfigMaps."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from prometheus_client import Gauge
 
-from controllers.config.colocation import ACK_DEFAULTS, KEY, ColocationConfig, RangeError
 from koord.api.core import ConfigMap
+from koord.config.colocation import ACK_DEFAULTS, KEY, ColocationConfig, RangeError
 from koord.kube.events import Notice, Recorder
 from koord.kube.informer import Informer
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from controllers.config.strategy import Policy, Strategy
 from controllers.overcommit.annotations import NodeAnnotations
 from koord.api import classes, names
 from koord.api.amounts import ZERO, Amounts
@@ -15,6 +14,7 @@ from koord.api.nodemetric import NodeMetricStatus
 from koord.api.pod import Pod
 from koord.api.quantity import INT64_MAX
 from koord.api.times import format_time
+from koord.config.strategy import Policy, Strategy
 
 _BORROWERS = (Priority.BATCH, Priority.FREE)
 

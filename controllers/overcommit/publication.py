@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import msgspec
 
-from controllers.config.strategy import Strategy
 from controllers.overcommit.formula import Offer
 from koord.api import names, quantity
 from koord.api.amounts import ZERO, Amounts
@@ -13,6 +12,7 @@ from koord.api.core import Node
 from koord.api.meta import Json, Struct, decode
 from koord.api.pod import Pod
 from koord.api.quantity import ResourceList
+from koord.config.strategy import Strategy
 
 RESOURCES = (*names.BATCH, *names.MID)
 

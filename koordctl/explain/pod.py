@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from koord.admission import profiles
+from koord.admission.editing import copy_of, peek
+from koord.admission.mutation import FEATURE_GATES, Admission, Facts, Settings, admit
 from koord.api.meta import Json
 from koord.api.selector import LabelSelector
 from koordctl.errors import UserError
 from koordctl.explain.scene import Scene, Subject
-from webhook import profiles
-from webhook.editing import copy_of, peek
-from webhook.mutation import FEATURE_GATES, Admission, Facts, Settings, admit
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from koord.admission import pod_schema, profiles
 from koord.api import names
 from koord.api.classes import PRIORITY_VALUES
 from koord.api.core import Namespace, PriorityClass
@@ -18,7 +19,6 @@ from koordctl.addon.application import Application
 from koordctl.addon.render import is_application
 from koordctl.errors import UserError
 from koordctl.manifests import Manifest
-from webhook import pod_schema, profiles
 
 _BUILT_IN_PRIORITIES = {
     **{priority.value: value for priority, value in PRIORITY_VALUES.items()},

@@ -5,11 +5,11 @@ import json
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from koord.admission import strategic_merge
 from koord.api import quantity
 from tests.builders import raw_pod
 from tests.strategies import pod_patches, pods, quantities
 from tests.support import koordctl, kubectl
-from webhook import strategic_merge
 
 
 def test_the_api_server_knows_every_field_of_the_addon():

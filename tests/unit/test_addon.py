@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from koord import __version__
+from koord.admission.mutation import FEATURE_GATES as WEBHOOK_GATES
 from koord.api.classes import PRIORITY_VALUES
 from koord.api.profile import ProfileSpec
 from koord.runtime import flags
@@ -18,7 +19,6 @@ from nodeagent.main import FEATURE_GATES as AGENT_GATES
 from scripts import generate
 from tests.builders import ROOT
 from tests.definition_cases import CASES
-from webhook.mutation import FEATURE_GATES as WEBHOOK_GATES
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controllers.config.colocation import ColocationConfig
 from controllers.config.source import read_colocation
-from controllers.config.strategy import DEFAULTS
 from koord.api.core import ConfigMap
 from koord.api.meta import to_json
+from koord.config.colocation import ColocationConfig
+from koord.config.strategy import DEFAULTS
 from tests.builders import node
 from tests.strategies import json_values
 

@@ -3,12 +3,12 @@ import json
 
 import pytest
 
+from koord.admission.mutation import FEATURE_GATES, Facts, Settings, Visit, admit
 from koord.api.classes import PRIORITY_VALUES
 from koord.api.core import PriorityClass
 from koord.api.meta import ObjectMeta, convert
 from koord.api.profile import ClusterColocationProfile
 from tests.builders import BATCH_CPU, BE, MID_CPU, MID_MEMORY, QOS, batch, container, raw_pod, raw_profile
-from webhook.mutation import FEATURE_GATES, Facts, Settings, Visit, admit
 
 SPEC_ANNOTATION = "node.koordinator.sh/extended-resource-spec"
 SKIP = {"annotations": {"config.koordinator.sh/skip-update-resources": "false"}}

@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controllers.config.strategy import DEFAULTS, Strategy
 from controllers.overcommit.annotations import NodeAnnotations
 from controllers.overcommit.formula import NodeFacts, Offer, Reason, offer
 from controllers.overcommit.publication import Publication, held_by
 from koord.api.amounts import Amounts
 from koord.api.meta import convert
 from koord.api.nodemetric import NodeMetricStatus
+from koord.config.strategy import DEFAULTS, Strategy
 from tests.builders import BATCH_CPU, BATCH_MEMORY, BE, MID_CPU, MID_MEMORY, QOS, batch, container, node, pod
 
 G = 10**9

@@ -4,9 +4,9 @@ import jsonpatch
 import pytest
 from hypothesis import given
 
+from koord.admission import strategic_merge
+from koord.admission.diff import json_patch
 from tests.strategies import json_values, pod_patches, pods
-from webhook import strategic_merge
-from webhook.diff import json_patch
 
 A, B, C = ({"name": name, "image": "old"} for name in "abc")
 SPEC = {

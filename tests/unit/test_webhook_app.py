@@ -4,6 +4,7 @@ import json
 import jsonpatch
 import pytest
 
+from koord.admission.mutation import FEATURE_GATES, Settings
 from koord.api.meta import convert
 from koord.api.profile import ClusterColocationProfile
 from koord.kube.errors import UnreachableError
@@ -12,7 +13,6 @@ from tests.builders import raw_pod, raw_profile
 from webhook.app import MAX_REVIEW_BYTES, create_app
 from webhook.handlers import Handlers
 from webhook.marks import Marks
-from webhook.mutation import FEATURE_GATES, Settings
 
 
 class OneProfile:

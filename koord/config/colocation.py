@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 from msgspec import structs
 
-from controllers.config import lenient
-from controllers.config.strategy import Strategy
 from koord.api import names
 from koord.api.core import Node, parse_ratio
 from koord.api.meta import Json, convert
 from koord.api.selector import LabelSelector
+from koord.config import lenient
+from koord.config.strategy import Strategy
 
 KEY = "colocation-config"
 ACK_DEFAULTS = {"cpuReclaimThresholdPercent": 65, "metricAggregateDurationSeconds": 60}

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from koord.admission import profiles
+from koord.admission.editing import copy_of, peek, put
+from koord.admission.translation import translate
 from koord.api import classes, names, quantity
 from koord.api.core import PriorityClass
 from koord.api.meta import Json, convert, decode
 from koord.api.pod import Pod, Resources
 from koord.api.profile import ClusterColocationProfile
 from koord.api.resource_spec import ExtendedResourceSpec
-from webhook import profiles
-from webhook.editing import copy_of, peek, put
-from webhook.translation import translate
 
 SYSTEM_NAMESPACES = ("kube-system", "vela-system")
 FEATURE_GATES = {"ColocationProfileSkipMutatingResources": False, "DisableExtendedResourceSpec": False}

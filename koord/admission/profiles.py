@@ -3,13 +3,13 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 
+from koord.admission import pod_schema, strategic_merge
+from koord.admission.editing import copy_of, peek, put
 from koord.api import names
 from koord.api.core import PriorityClass
 from koord.api.meta import Json, is_shallow
 from koord.api.profile import ProfileSpec
 from koord.api.selector import LabelSelector, key_problems, label_problems
-from webhook import pod_schema, strategic_merge
-from webhook.editing import copy_of, peek, put
 
 MAX_PATCH_DEPTH = 50
 _PERCENT = re.compile(r"[+-]?[0-9]{1,18}%")

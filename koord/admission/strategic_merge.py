@@ -3,8 +3,8 @@
 from copy import deepcopy
 from typing import Any
 
+from koord.admission.pod_schema import AS_SET, field_type, split_list
 from koord.api.meta import Json
-from webhook.pod_schema import AS_SET, field_type, split_list
 
 _DIRECTIVE = "$patch"
 _RETAIN = "$retainKeys"

@@ -1,9 +1,9 @@
 """Moving a pod's CPU and memory to the resources that nodes lend."""
 
+from koord.admission.editing import peek, put
 from koord.api import quantity
 from koord.api.meta import Json
 from koord.api.names import NATIVE, ResourceNames
-from webhook.editing import peek, put
 
 
 def translate(pod: Json, lent: ResourceNames, *, overwrite: bool) -> None:

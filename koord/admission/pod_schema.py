@@ -15,7 +15,9 @@ from koord.api import quantity
 
 ANY = "any"
 AS_SET = "*"
-TYPES = msgspec.json.decode(files("webhook").joinpath("pod_schema.json").read_bytes(), type=dict[str, dict[str, str]])
+TYPES = msgspec.json.decode(
+    files("koord.admission").joinpath("pod_schema.json").read_bytes(), type=dict[str, dict[str, str]]
+)
 
 _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "a string (quote it)"),
