@@ -6,18 +6,24 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 # The first one found.
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
-.PHONY: demo test test-unit test-cluster test-vela test-full lint generate image clean
+.PHONY: demo test test-unit test-cluster test-strict test-vela test-full lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
 
-test: test-unit test-cluster
+test: test-unit test-cluster test-strict
 
 test-unit: .venv/installed-dev
 	$(BIN)/pytest -q tests/unit tests/cgroups
 
 test-cluster: .venv/installed-dev
 	$(BIN)/koordctl sandbox run -- $(BIN)/pytest -q tests/cluster
+
+# With the webhook failing closed, and every optional part of admission switched on.
+STRICT := --set webhook.failurePolicy=Fail --set 'applicationNamespaces={platform}' --set \
+	'featureGates=ColocationProfileController=true\,NodeMutatingWebhook=true\,NodeValidatingWebhook=true\,ReservationMutatingWebhook=true'
+test-strict: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 1 --no-vela $(STRICT) -- $(BIN)/pytest -q tests/cluster/strict
 
 # These are skipped unless vela and vela-core are on PATH.
 test-vela: .venv/installed-dev

@@ -14,9 +14,11 @@ parameter: close({
 	// +usage=Labels of the nodes that may run the webhook, the manager and the scheduler
 	nodeSelector?: {[string]: string | bool | int}
 	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
-	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BatchResource|ColocationProfileSkipMutatingResources|DisableExtendedResourceSpec)=(true|false) *(,|$))*$"
+	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BatchResource|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|DisableExtendedResourceSpec|NodeMutatingWebhook|NodeValidatingWebhook|PodValidatingWebhook|ReservationMutatingWebhook)=(true|false) *(,|$))*$"
 	// +usage=Name of the ConfigMap, which you create, that holds colocation-config
 	configMapName: *"slo-controller-config" | =~"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
+	// +usage=Namespaces whose Applications may create profiles, Reservations and PodMigrationJobs. If it is not set, all may
+	applicationNamespaces?: [...=~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"]
 	// +usage=Make disabling the addon also delete the namespace, the ConfigMap, the PriorityClasses, and the CRDs with all their objects
 	purge: *false | bool
 
@@ -28,6 +30,8 @@ parameter: close({
 		replicas: *2 | int
 		// +usage=What happens to new pods while no replica answers: Ignore admits them unchanged, Fail refuses them
 		failurePolicy: *"Ignore" | "Fail"
+		// +usage=Refuse settings in which an entry for some nodes has no name of its own
+		requireEntryNames: *false | bool
 		// +usage=Its image, if not the common one
 		image: *"" | string
 		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
@@ -42,6 +46,8 @@ parameter: close({
 		enabled: *true | bool
 		// +usage=Number of replicas; one of them leads
 		replicas: *2 | int
+		// +usage=Apply every profile to pending pods, and not only those labelled for it. It needs the gate ColocationProfileController
+		manageAllProfiles: *false | bool
 		// +usage=Its image, if not the common one
 		image: *"" | string
 		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too

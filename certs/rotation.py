@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from cryptography.x509 import Certificate
+
 from certs import issue
 from certs.issue import KeyPair
 
@@ -38,21 +40,35 @@ class Plan:
         }
 
 
-def plan(data: Mapping[str, bytes], hosts: Sequence[str], *, published: bytes, now: datetime) -> Plan:
-    """`published` is what the API server trusts now. It bridges the change if the Secret was lost."""
+def plan(
+    data: Mapping[str, bytes],
+    hosts: Sequence[str],
+    *,
+    published: bytes,
+    now: datetime,
+    served: Certificate | None = None,
+) -> Plan:
+    """`published` is what the API server trusts now, and `served` what this replica presents.
+
+    They bridge the change if the Secret was lost, or was given another CA.
+    """
     reasons = []
-    stored = issue.load_bundle(data.get("ca-cert.pem", b""))
+    stored, trusted = issue.load_bundle(data.get("ca-cert.pem", b"")), issue.load_bundle(published)
+    bridge = []
+    if served and not issue.is_trusted(served, stored, now):
+        bridge = [each for each in trusted if issue.is_trusted(served, [each], now)]
     authority = KeyPair.load(data.get("ca-cert.pem", b""), data.get("ca-key.pem", b""))
     if authority is None or not _lasts(authority, now):
         reasons.append("the CA expires within a year" if authority else "there was no usable CA")
         authority = issue.new_authority(AUTHORITY_NAME, now=now)
 
     leaf = KeyPair.load(data.get("cert.pem", b""), data.get("key.pem", b""))
-    if leaf is None or _leaf_problem(leaf, authority, hosts, now):
-        reasons.append(_leaf_problem(leaf, authority, hosts, now))
+    if leaf is None or _leaf_problem(leaf, authority, hosts, now) or bridge:
+        # The overlap is timed from a new certificate's start, so a bridge needs one too.
+        reasons.append(_leaf_problem(leaf, authority, hosts, now) or "the Secret was given another CA")
         leaf = issue.new_leaf(authority, hosts, now=now)
 
-    earlier = [each for each in dict.fromkeys(stored or issue.load_bundle(published)) if each != authority.certificate]
+    earlier = [each for each in dict.fromkeys([*(stored or trusted), *bridge]) if each != authority.certificate]
     overlapping = now < leaf.certificate.not_valid_before_utc + issue.BACKDATE + OVERLAP
     kept = [each for each in earlier if overlapping and issue.is_valid(each, now)]
     if not reasons and kept != earlier:

@@ -21,6 +21,7 @@ from koord.kube.informer import Informer
 from koord.kube.queue import Requeue
 
 EXPIRY = Gauge("koord_webhook_certificate_expiry_seconds", "Unix time of expiry.", ["certificate"])
+REMAINING = Gauge("koord_webhook_certificate_remaining_seconds", "Time to expiry.", ["certificate"])
 RECHECK_SECONDS = 60.0
 SETTLE_SECONDS = 5.0  # For every API server to see a new caBundle.
 
@@ -50,7 +51,8 @@ class CertificateSync:
             return Requeue(wait)
         published = b"\n".join(hook.client_config.ca_bundle for each in configurations for hook in each.webhooks)
 
-        plan = rotation.plan(secret.data if secret else {}, self.hosts, published=published, now=now)
+        served = self.serving.pair.certificate if self.serving.pair else None
+        plan = rotation.plan(secret.data if secret else {}, self.hosts, published=published, now=now, served=served)
         if plan.reasons:
             notice = Notice("CertificatesUpdated", "; ".join(plan.reasons), warning=False)
             self.events.emit(self._store(secret, plan), notice)
@@ -63,7 +65,7 @@ class CertificateSync:
         wait = self._seconds_until_switch(plan, now)
         if wait <= 0:
             self._switch(plan.leaf)
-        EXPIRY.labels("ca").set(plan.authority.certificate.not_valid_after_utc.timestamp())
+        self._export("ca", plan.authority)
         self.done_once.set()
         return Requeue(wait if wait > 0 else RECHECK_SECONDS)
 
@@ -108,7 +110,12 @@ class CertificateSync:
     def _switch(self, leaf: KeyPair) -> None:
         if self.serving.pair is None or self.serving.pair.certificate != leaf.certificate:
             self.serving.install(leaf)
-            EXPIRY.labels("serving").set(leaf.certificate.not_valid_after_utc.timestamp())
+            self._export("serving", leaf)
+
+    def _export(self, role: str, pair: KeyPair) -> None:
+        expires_at = pair.certificate.not_valid_after_utc.timestamp()
+        EXPIRY.labels(role).set(expires_at)
+        REMAINING.labels(role).set_function(lambda: expires_at - self.clock())
 
 
 def _base64(data: bytes) -> str:

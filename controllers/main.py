@@ -9,12 +9,15 @@ import time
 import uuid
 from functools import partial
 
+from controllers.amplification import reconciler as amplification
 from controllers.cleanup.reconciler import Removal
-from controllers.config.source import ACK_NAME, ACK_NAMESPACE, ConfigSource
+from controllers.config.source import ConfigSource
 from controllers.nodemetric.reconciler import NodeMetrics
 from controllers.overcommit.publication import held_by
 from controllers.overcommit.reconciler import BatchCapacity
+from controllers.profiles import watch
 from controllers.version.reconciler import VersionSkew
+from koord.admission import mutation
 from koord.api import lifecycle
 from koord.api.core import ConfigMap, Node
 from koord.api.lifecycle import Lifecycle, Phase
@@ -22,6 +25,7 @@ from koord.api.meta import Object
 from koord.api.nodemetric import NodeMetric
 from koord.api.pod import LIVE_AND_BOUND, Pod
 from koord.config.colocation import KEY
+from koord.config.sources import ACK_NAME, ACK_NAMESPACE
 from koord.kube.lease import Elector, LeadershipLostError
 from koord.kube.queue import Reconcile, WorkQueue
 from koord.runtime import flags
@@ -30,13 +34,15 @@ from koord.runtime.daemon import Daemon, run
 log = logging.getLogger(__name__)
 
 LEASE_NAME = "koordinator-manager"
+FEATURE_GATES = mutation.FEATURE_GATES | {watch.CONTROLLER_GATE: False, amplification.GATE: False}
 _WORKERS = 4
 
 
 def parse_flags() -> argparse.Namespace:
     parser = flags.parser("koord-manager", "Publishes each node's idle capacity for batch pods.", http_port=8080)
-    parser.add_argument("--config-namespace", help="the ConfigMap's namespace, if not --namespace")
-    parser.add_argument("--slo-config-name", default="slo-controller-config", help="the ConfigMap's name")
+    flags.add_config_map(parser)
+    flags.add_feature_gates(parser, FEATURE_GATES)
+    watch.add_flags(parser)
     parser.add_argument("--lease-seconds", type=int, default=15, help="how long a dead leader holds its Lease")
     parser.add_argument("--dry-run", action="store_true", help="log each write, store none, and take no Lease")
     parser.add_argument(
@@ -66,6 +72,9 @@ class Manager:
             self._leading.is_set,
             [self._queue_all_nodes],
         )
+        self._profiles = watch.ProfileWatch(daemon, options, self._pods)
+        self._amplifying = options.feature_gates[amplification.GATE]
+        self._amplification_queue = WorkQueue("amplification")
         self._config_queue = WorkQueue("config")
         self._metric_queue = WorkQueue("nodemetric")
         self._capacity_queue = WorkQueue("overcommit")
@@ -77,8 +86,10 @@ class Manager:
         names = (lifecycle.NAME, lifecycle.PURGE_GUARD) if options.follow_lifecycle else ()
         self._markers = [daemon.informer(ConfigMap, namespace=options.namespace, name=name) for name in names]
         self._removal_queue, self._version_queue = WorkQueue("removal"), WorkQueue("version")
-        for informer in self._markers:
-            informer.subscribe(self._marker_changed)
+        self._phase = Phase.ABSENT if self._markers else Phase.ACTIVE
+        if self._markers:
+            self._markers[0].subscribe(self._marker_changed)
+            self._markers[1].subscribe(lambda _old, _new: self._removal_queue.add(lifecycle.NAME))
 
     def follow(self) -> None:
         self._config.reconcile(KEY)
@@ -96,6 +107,10 @@ class Manager:
         for _ in range(_WORKERS):
             daemon.spawn("nodemetric", partial(self._metric_queue.work, self._while_active(metrics.reconcile)))
             daemon.spawn("overcommit", partial(self._capacity_queue.work, self._while_active(capacity.reconcile)))
+        if self._amplifying:
+            ratios = amplification.Amplification(daemon.client, daemon.events, self._nodes, self._config)
+            daemon.spawn("amplification", partial(self._amplification_queue.work, self._while_active(ratios.reconcile)))
+        self._profiles.lead(self._while_active)
         if self._markers:
             marker, guard = self._markers
             removal = Removal(
@@ -107,23 +122,22 @@ class Manager:
 
     def _while_active(self, reconcile: Reconcile) -> Reconcile:
         """A controller that went on would put back what is being cleaned up."""
-        return lambda key: (
-            reconcile(key) if self._phase(self._markers[0].only() if self._markers else None) is Phase.ACTIVE else None
-        )
+        return lambda key: reconcile(key) if self._phase is Phase.ACTIVE else None
 
-    def _phase(self, marker: ConfigMap | None) -> Phase:
-        return Lifecycle.of(marker).phase if self._markers else Phase.ACTIVE
-
-    def _marker_changed(self, old: ConfigMap | None, new: ConfigMap | None) -> None:
+    def _marker_changed(self, _old: ConfigMap | None, _new: ConfigMap | None) -> None:
+        before, self._phase = self._phase, Lifecycle.of(self._markers[0].only()).phase
         self._removal_queue.add(lifecycle.NAME)
         self._version_queue.add(lifecycle.NAME)
-        if self._phase(old) is not self._phase(new):
+        if self._phase is not before:
             self._queue_all_nodes()
+            self._profiles.offer_all()
 
     def _queue_node(self, name: str) -> None:
         if self._leading.is_set():
             self._metric_queue.add(name)
             self._capacity_queue.add(name)
+            if self._amplifying:
+                self._amplification_queue.add(name)
 
     def _queue_all_nodes(self) -> None:
         for each in (*self._nodes.all(), *self._metrics.all()):

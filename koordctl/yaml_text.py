@@ -77,6 +77,14 @@ def load_documents(text: str) -> Iterator[tuple[int, Any]]:
         loader.dispose()
 
 
+def compose_documents(text: str) -> list[yaml.Node]:
+    """As trees that know their lines. The text must have loaded before, which bounds its size."""
+    try:
+        return list(yaml.compose_all(text, _Loader))
+    except yaml.YAMLError:  # Not quite all JSON is YAML.
+        return []
+
+
 def _construct(loader: _Loader, node: yaml.Node) -> Any:
     # Elsewhere the last of two equal keys wins, as for kubectl. Here it would swallow a whole object.
     kinds = [key for key, _ in node.value if key.value == "kind"] if isinstance(node, yaml.MappingNode) else []

@@ -37,6 +37,10 @@ def raw_pod(*containers, name="web", labels=None, annotations=None, metadata=Non
     }
 
 
+def pod_in(namespace, *containers, metadata=None, **fields):
+    return raw_pod(*containers, metadata={"namespace": namespace, **(metadata or {})}, **fields)
+
+
 def pod(*containers, uid="uid", metadata=None, **fields):
     metadata = {"namespace": "default", "uid": uid, **(metadata or {})}
     return convert(raw_pod(*containers, metadata=metadata, **fields), Pod)

@@ -1,34 +1,54 @@
 """The webhook's view of the cluster."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from typing import Protocol
 
-from koord.admission import profiles
-from koord.admission.mutation import Effect
-from koord.api.core import Namespace, PriorityClass
+from koord.admission.catalog import Catalog
+from koord.api.core import ConfigMap, Namespace, Node, PriorityClass
 from koord.api.meta import Object
 from koord.api.profile import ClusterColocationProfile
+from koord.kube.catalog import LiveCatalog
 from koord.kube.events import Notice
 from koord.runtime.daemon import Daemon
-from webhook.handlers import PROFILE_RESULTS
+from webhook import metrics
 
 _LIVE_READ_SECONDS = 2.0
 
 
+class Cluster(Protocol):
+    """A method that has to ask the API server raises KubeError if that fails."""
+
+    def catalog(self) -> Catalog: ...
+
+    def namespace(self, name: str) -> Namespace | None: ...
+
+    def priority_class(self, name: str) -> PriorityClass | None: ...
+
+    def config_map(self, namespace: str, name: str) -> ConfigMap | None: ...
+
+    def nodes(self) -> Sequence[Node]: ...
+
+    def report(self, about: Object, topic: str, notices: Sequence[Notice]) -> None: ...
+
+
 class LiveCluster:
-    """Answers from caches. An object created a moment ago may not be there yet, so a miss is read live."""
+    """Pods are answered from caches. An object created a moment ago may not be there yet, so a miss is read live.
+
+    Nodes and ConfigMaps are needed too seldom to be worth the memory.
+    """
 
     def __init__(self, daemon: Daemon) -> None:
         self._client = replace(daemon.client, timeout=_LIVE_READ_SECONDS)
         self._events = daemon.events
-        self._profiles = daemon.informer(ClusterColocationProfile)
+        profiles = daemon.informer(ClusterColocationProfile)
+        self._catalog = LiveCatalog(profiles)
         self._namespaces = daemon.informer(Namespace)
         self._priority_classes = daemon.informer(PriorityClass)
-        self._profiles.subscribe(self._profile_changed)
+        profiles.subscribe(self._profile_changed)
 
-    def profiles(self) -> Sequence[ClusterColocationProfile]:
-        return self._profiles.all()
+    def catalog(self) -> Catalog:
+        return self._catalog.get()
 
     def namespace(self, name: str) -> Namespace | None:
         return self._namespaces.get(name) or self._client.get(Namespace, name)
@@ -38,13 +58,18 @@ class LiveCluster:
             return None
         return self._priority_classes.get(name) or self._client.get(PriorityClass, name)
 
+    def config_map(self, namespace: str, name: str) -> ConfigMap | None:
+        return self._client.get(ConfigMap, name, namespace)
+
+    def nodes(self) -> Sequence[Node]:
+        return self._client.list_all(Node, metadata_only=True).items
+
     def report(self, about: Object, topic: str, notices: Sequence[Notice]) -> None:
         self._events.report(about, topic, notices)
 
     def _profile_changed(self, old: ClusterColocationProfile | None, new: ClusterColocationProfile | None) -> None:
-        if new is not None:  # It may have been written while the webhook was down.
-            self.report(new, "spec", [Notice("InvalidProfile", problem) for problem in profiles.problems(new.spec)])
+        if new is not None and (rule := self._catalog.rule(new.name)):
+            # It may have been written while the webhook was down.
+            self.report(new, "spec", [Notice("InvalidProfile", problem) for problem in rule.problems()])
         elif old is not None:
-            for effect in Effect:
-                with suppress(KeyError):
-                    PROFILE_RESULTS.remove(old.name, effect)
+            metrics.forget_profile(old.name)

@@ -1,6 +1,7 @@
-"""koord-webhook: gunicorn with one threaded worker. Scale it with replicas."""
+"""koord-webhook: its flags, and what runs beside the server. Scale it with replicas."""
 
 import argparse
+import gc
 import logging
 import os
 import signal
@@ -12,13 +13,10 @@ from pathlib import Path
 from typing import Any
 
 import flask
-from gunicorn.app.base import BaseApplication
 from gunicorn.arbiter import Arbiter
-from gunicorn.glogging import Logger
 
 from certs.serving import ServingCertificate
 from certs.sync import CertificateSync
-from koord.admission.mutation import FEATURE_GATES, Settings
 from koord.api.core import MutatingWebhookConfiguration, Secret, ValidatingWebhookConfiguration
 from koord.kube.errors import KubeError
 from koord.kube.informer import Informer
@@ -27,15 +25,16 @@ from koord.runtime import flags, health, logs
 from koord.runtime.daemon import Daemon
 from webhook.app import create_app
 from webhook.cluster import LiveCluster
-from webhook.handlers import Handlers
 from webhook.marks import Marks
+from webhook.routes import FEATURE_GATES, routes
+from webhook.server import Server
 
 log = logging.getLogger(__name__)
 
 _START_SECONDS = 20
 
 
-def parse_flags() -> argparse.Namespace:
+def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     parser = flags.parser("koord-webhook", "Applies ClusterColocationProfiles to new pods.", http_port=8080)
     for flag, variable, default, text in (
         ("--port", "WEBHOOK_PORT", "9876", "the TLS port"),
@@ -49,8 +48,15 @@ def parse_flags() -> argparse.Namespace:
         kind = int if flag == "--port" else str
         parser.add_argument(flag, type=kind, default=os.environ.get(variable, default), help=f"{text} (${variable})")
     parser.add_argument("--bind-address", default="", help="the address of the TLS port; else all")
+    flags.add_config_map(parser)
+    flags.add_switch(parser, "--node-strategy-name-need-check", "demand a name of its own for each entry for nodes")
+    parser.add_argument(
+        "--application-namespaces",
+        type=lambda text: tuple(filter(None, text.split(","))),
+        help="the namespaces whose Applications may create our cluster-wide objects, with commas; else all may",
+    )
     flags.add_feature_gates(parser, FEATURE_GATES)
-    options = parser.parse_args()
+    options = parser.parse_args(arguments)
     options.cert_dir = Path(options.cert_dir or tempfile.gettempdir())
     if not os.access(options.cert_dir, os.W_OK):
         parser.error(f"--cert-dir {options.cert_dir} is not a writable folder")
@@ -60,9 +66,7 @@ def parse_flags() -> argparse.Namespace:
 def start(options: argparse.Namespace, serving: ServingCertificate) -> tuple[Daemon, flask.Flask]:
     """Starts the caches and the certificate sync. Raises TimeoutError if they get nowhere."""
     daemon = Daemon("koord-webhook", options)
-    handlers = Handlers(
-        LiveCluster(daemon), Settings(options.namespace, options.feature_gates), Marks(serving.secrets, time.time)
-    )
+    handlers = routes(LiveCluster(daemon), Marks(serving.secrets, time.time), options)
     configurations: list[Informer[Any]] = [
         daemon.informer(MutatingWebhookConfiguration, name=options.mutating_name),
         daemon.informer(ValidatingWebhookConfiguration, name=options.validating_name),
@@ -82,6 +86,7 @@ def start(options: argparse.Namespace, serving: ServingCertificate) -> tuple[Dae
             queue.work(sync.reconcile, stop)
 
     daemon.health.ready.append(lambda: None if sync.done_once.is_set() else "waiting for certificates")
+    daemon.health.ready.append(lambda: serving.problem(time.time()))
     daemon.start()
     daemon.spawn("certificates", keep_certificates)
     if not sync.done_once.wait(_START_SECONDS):
@@ -89,43 +94,13 @@ def start(options: argparse.Namespace, serving: ServingCertificate) -> tuple[Dae
     return daemon, create_app(handlers, daemon.health)
 
 
-class _JsonLogger(Logger):  # type: ignore[misc]
-    def setup(self, _config: object) -> None:
-        self.loglevel = logging.getLogger().level
-        self.error_log.propagate = True
+def serve(options: argparse.Namespace) -> None:
+    serving = ServingCertificate(options.cert_dir)
+    started: list[Daemon] = []
 
-
-class Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, options: argparse.Namespace) -> None:
-        self._options = options
-        self._serving = ServingCertificate(options.cert_dir)
-        self._daemon: Daemon | None = None
-        super().__init__()
-
-    def load_config(self) -> None:
-        host = self._options.bind_address or health.any_address()
-        settings: dict[str, Any] = {
-            "bind": f"[{host}]:{self._options.port}" if ":" in host else f"{host}:{self._options.port}",
-            "workers": 1,
-            "worker_class": "gthread",
-            "threads": 32,
-            "keepalive": 120,  # Longer than the API server's 90 s, so that we never close first.
-            "timeout": 3 * _START_SECONDS,
-            "graceful_timeout": 10,
-            "worker_tmp_dir": str(self._options.cert_dir),
-            "control_socket_disable": True,
-            "logger_class": _JsonLogger,
-            "certfile": os.devnull,  # This only switches TLS on; the hook below has the certificate.
-            "ssl_context": lambda _config, _default: self._serving.context,
-            "worker_exit": lambda _arbiter, _worker: self._daemon and self._daemon.drain(),
-        }
-        for name, value in settings.items():
-            self.cfg.set(name, value)
-
-    def load(self) -> flask.Flask:
-        """Runs in the worker, after the fork, which no thread would survive."""
+    def load() -> flask.Flask:
         try:
-            daemon, app = start(self._options, self._serving)
+            daemon, app = start(options, serving)
         except (KubeError, OSError) as error:
             log.error("cannot start", extra={"error": error})
             sys.exit(Arbiter.WORKER_BOOT_ERROR)
@@ -136,14 +111,18 @@ class Server(BaseApplication):  # type: ignore[misc]
                 os.kill(os.getpid(), signal.SIGTERM)
 
         daemon.spawn("watchdog", end_worker_on_failure, drain=False)
-        self._daemon = daemon
+        started.append(daemon)
+        gc.freeze()  # A full collection would otherwise walk every module, and stall a review for that long.
         return app
+
+    address = (options.bind_address or health.any_address(), options.port)
+    Server(address, serving, load, lambda: [daemon.drain() for daemon in started]).run()
 
 
 def main() -> None:
     options = parse_flags()
     logs.configure(options.log_level)
-    Server(options).run()
+    serve(options)
 
 
 if __name__ == "__main__":

@@ -40,4 +40,4 @@ class Marks:
 def _mark(key: bytes, visit: Visit, made_at: str, request: Request) -> str:
     # A dry run shows its mark to the author, so that one must not fit a real request.
     signed = [_PREFIX, visit, made_at, request.namespace, request.user_info.username, bool(request.dry_run)]
-    return f"{_PREFIX}/{visit}/{made_at}/{hmac.new(key, msgspec.json.encode(signed), 'sha256').hexdigest()[:32]}"
+    return f"{_PREFIX}/{visit}/{made_at}/{hmac.digest(key, msgspec.json.encode(signed), 'sha256').hex()[:32]}"

@@ -7,7 +7,10 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
-from koord.api.meta import Json, Struct
+from koord.api.meta import Json, Struct, decode
+
+MAX_WARNINGS = 12
+_MAX_WARNING_LENGTH = 320  # Together they stay within the 4,096 characters that the API server passes on.
 
 
 class GroupResource(Struct, frozen=True, kw_only=True):
@@ -29,8 +32,8 @@ class Request(Struct, frozen=True, kw_only=True):
     user_info: User = User()
     dry_run: bool | None = None
 
-    def is_for(self, plural: str) -> bool:
-        return not self.sub_resource and (self.resource is None or self.resource.resource == plural)
+    def is_for(self, plural: str, sub_resource: str = "") -> bool:
+        return self.sub_resource == sub_resource and (self.resource is None or self.resource.resource == plural)
 
     def subject(self) -> Json:
         if self.object is None:
@@ -43,6 +46,14 @@ class Review(Struct, frozen=True, kw_only=True):
     kind: Literal["AdmissionReview"]
     request: Request
 
+    @classmethod
+    def decode(cls, body: bytes) -> "Review":
+        """Raises ValueError. The second way is slower, but lets null stand for any field that is absent."""
+        try:
+            return msgspec.json.decode(body, type=cls)
+        except msgspec.ValidationError:
+            return decode(body, cls)
+
     def answer(self, response: Json) -> bytes:
         body = {"apiVersion": self.api_version, "kind": self.kind}
         return msgspec.json.encode(body | {"response": {"uid": self.request.uid} | response})
@@ -52,7 +63,16 @@ def allow(patch: Sequence[Json] = (), warnings: Sequence[str] = ()) -> Json:
     response: Json = {"allowed": True}
     if patch:
         response |= {"patchType": "JSONPatch", "patch": base64.b64encode(msgspec.json.encode(patch)).decode()}
-    return response | ({"warnings": warnings} if warnings else {})
+    if warnings:
+        more = len(warnings) - MAX_WARNINGS
+        shown = [*warnings[:MAX_WARNINGS], *([f"and {more} more warnings"] if more > 0 else [])]
+        response["warnings"] = list(map(_as_header, shown))
+    return response
+
+
+def _as_header(text: str) -> str:
+    """The API server drops a warning that has a control character in it."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text[:_MAX_WARNING_LENGTH])
 
 
 def deny(code: int, message: str) -> Json:

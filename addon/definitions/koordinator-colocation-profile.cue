@@ -8,12 +8,10 @@ import "strings"
 		status: {
 			healthPolicy: "isHealth: true"
 			customStatus: #"""
-				message: *"applies to new pods" | string
-				if context.output.metadata.annotations != _|_ {
-					if context.output.metadata.annotations["config.koordinator.sh/folded-keys"] != _|_ {
-						message: "applies to new pods; read as if under matchLabels: " + context.output.metadata.annotations["config.koordinator.sh/folded-keys"]
-					}
-				}
+				_notes: [if context.output.metadata.annotations != _|_ {context.output.metadata.annotations}, {}][0]
+				_effect: [if _notes["config.koordinator.sh/audit"] != _|_ {"under audit: changes no pod"}, "applies to new pods"][0]
+				_folded: [if _notes["config.koordinator.sh/folded-keys"] != _|_ {"; read as if under matchLabels: " + _notes["config.koordinator.sh/folded-keys"]}, ""][0]
+				message: _effect + _folded
 				"""#
 		}
 	}
@@ -21,6 +19,7 @@ import "strings"
 
 template: {
 	_selectors: ["namespaceSelector", "selector"]
+	_elsewhere: {name: 0, audit: 0, controllerManaged: 0, skipUpdateResources: 0, namespaceSelector: 0, selector: 0}
 	_given: {for field, value in parameter if (value & null) == _|_ {(field): value}}
 
 	// A label written beside matchLabels, not under it, would be pruned, and the profile would match every pod.
@@ -40,10 +39,12 @@ template: {
 			name: *context.name | string
 			if _given.name != _|_ {name: _given.name}
 			if len(_folded) > 0 {annotations: "config.koordinator.sh/folded-keys": strings.Join(_folded, ", ")}
+			if parameter.audit {annotations: "config.koordinator.sh/audit": "true"}
+			if parameter.controllerManaged {labels: "config.koordinator.sh/controller-managed": "true"}
 			if parameter.skipUpdateResources {annotations: "config.koordinator.sh/skip-update-resources": "true"}
 		}
 		spec: {
-			for field, value in _given if field != "name" && field != "skipUpdateResources" && field != "namespaceSelector" && field != "selector" {
+			for field, value in _given if _elsewhere[field] == _|_ {
 				(field): value
 			}
 			for field in _selectors if _given[field] != _|_ {
@@ -102,5 +103,9 @@ template: {
 		patch?: {...} | null
 		// +usage=Leave cpu and memory as they are, even at batch or mid priority
 		skipUpdateResources: *false | bool
+		// +usage=Change no pod, and count those that it would have changed
+		audit: *false | bool
+		// +usage=Also apply its labels, annotations and patch to pods that are pending. It needs the gate ColocationProfileController
+		controllerManaged: *false | bool
 	})
 }

@@ -2,6 +2,8 @@ package main
 
 import "list"
 
+_ackConfigMap: "ack-slo-config"
+
 _manager: {
 	enabled: parameter.manager.enabled
 
@@ -10,7 +12,11 @@ _manager: {
 		account: "koord-manager"
 		grants: [
 			{rules: [
-				{apiGroups: [""], resources: ["nodes", "pods"], verbs: ["list", "watch"]},
+				{apiGroups: [""], resources: ["nodes", "namespaces"], verbs: ["list", "watch"]},
+				{apiGroups: [""], resources: ["pods"], verbs: _read},
+				if _gates.ColocationProfileController {{apiGroups: [""], resources: ["pods"], verbs: ["patch"]}},
+				{apiGroups: ["config.koordinator.sh"], resources: ["clustercolocationprofiles"], verbs: ["list", "watch"]},
+				{apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: ["list", "watch"]},
 				{apiGroups: [""], resources: ["nodes/status"], verbs: ["patch"]},
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics"], verbs: ["list", "watch", "create", "patch", "delete"]},
 				_writeEvents,
@@ -22,7 +28,7 @@ _manager: {
 				for rule in lease.rules {rule},
 			]},
 			{suffix: "-ack", within: "kube-system", rules: [
-				{apiGroups: [""], resources: ["configmaps"], resourceNames: ["ack-slo-config"], verbs: ["list", "watch"]},
+				{apiGroups: [""], resources: ["configmaps"], resourceNames: [_ackConfigMap], verbs: ["list", "watch"]},
 			]},
 		]
 	}
@@ -33,7 +39,14 @@ _manager: {
 		probed: port: "metrics"
 		main: {
 			command: ["koord-manager"]
-			args: ["--slo-config-name=\(parameter.configMapName)", "--follow-lifecycle"]
+			args: list.Concat([
+				[
+					"--slo-config-name=\(parameter.configMapName)",
+					"--follow-lifecycle",
+					if parameter.manager.manageAllProfiles {"--colocation-profile-reconcile-by-default"},
+				],
+				(_gateFlags & {known: list.Concat([_profileGates, ["ColocationProfileController", "NodeMutatingWebhook"]])}).flags,
+			])
 			env: [_podNamespace]
 			ports: [{name: "metrics", containerPort: 8080}]
 		}

@@ -1,6 +1,9 @@
 package main
 
-import "list"
+import (
+	"list"
+	"strings"
+)
 
 _webhookService: "koordinator-webhook-service"
 _webhookSecret:  "koordinator-webhook-certs"
@@ -23,12 +26,22 @@ _webhook: {
 					resourceNames: [_mutating, _validating]
 					verbs: ["list", "watch", "patch"]
 				},
+				// To see whether a node matches two entries of one setting.
+				if _gates.ConfigMapValidatingWebhook {{apiGroups: [""], resources: ["nodes"], verbs: ["list"]}},
 				_writeEvents,
 			]},
+			if _gates.NodeValidatingWebhook {
+				{suffix: "-ack", within: "kube-system", rules: [
+					{apiGroups: [""], resources: ["configmaps"], resourceNames: [_ackConfigMap], verbs: ["get"]},
+				]}
+			},
 			{within: parameter.namespace, rules: [
 				{apiGroups: [""], resources: ["secrets"], resourceNames: [_webhookSecret], verbs: ["get", "list", "watch", "patch"]},
 				// To replace the Secret if it is deleted. RBAC cannot limit `create` to a name.
 				{apiGroups: [""], resources: ["secrets"], verbs: ["create"]},
+				if _gates.NodeValidatingWebhook {
+					{apiGroups: [""], resources: ["configmaps"], resourceNames: [parameter.configMapName], verbs: ["get"]}
+				},
 			]},
 		]
 	}
@@ -39,7 +52,14 @@ _webhook: {
 		probed: {port: "webhook", scheme: "HTTPS"}
 		main: {
 			command: ["koord-webhook"]
-			args: (_gateFlags & {known: ["ColocationProfileSkipMutatingResources", "DisableExtendedResourceSpec"]}).flags
+			args: list.Concat([
+				[
+					"--slo-config-name=\(parameter.configMapName)",
+					if parameter.webhook.requireEntryNames {"--node-strategy-name-need-check=true"},
+					if parameter.applicationNamespaces != _|_ {"--application-namespaces=" + strings.Join(parameter.applicationNamespaces, ",")},
+				],
+				(_gateFlags & {known: list.Concat([_profileGates, _routeGates])}).flags,
+			])
 			env: [_podNamespace]
 			ports: [{name: "webhook", containerPort: 9876}, {name: "metrics", containerPort: 8080}]
 			volumeMounts: [{name: "scratch", mountPath: "/tmp"}]

@@ -1,9 +1,6 @@
 package main
 
-import (
-	"list"
-	"strings"
-)
+import "list"
 
 // In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
 parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1}
@@ -11,21 +8,13 @@ parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas:
 // With no replica, failing closed would refuse every new pod.
 atLeastOne: {if parameter.webhook.failurePolicy == "Fail" {"webhook.replicas under failurePolicy=Fail": parameter.webhook.replicas & >=1}}
 
+// These would be accepted, and then do nothing.
+needsWebhook: {if parameter.applicationNamespaces != _|_ {"webhook.enabled for applicationNamespaces": parameter.webhook.enabled & true}}
+needsGate: {if parameter.manager.manageAllProfiles {"featureGates ColocationProfileController for manager.manageAllProfiles": _gates.ColocationProfileController & true}}
+
 _commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
 
 _podNamespace: {name: "POD_NAMESPACE", valueFrom: fieldRef: fieldPath: "metadata.namespace"}
-
-// The flag that gives a component those feature gates that it knows, if any is set.
-_gateFlags: {
-	known: [...string]
-	let own = [
-		for setting in strings.Split(parameter.featureGates, ",")
-		if list.Contains(list.Concat([known, ["AllAlpha", "AllBeta"]]), strings.TrimSpace(strings.Split(setting, "=")[0])) {
-			strings.TrimSpace(setting)
-		},
-	]
-	flags: [if len(own) > 0 {"--feature-gates=" + strings.Join(own, ",")}]
-}
 
 // The pod of any component.
 _pod: {

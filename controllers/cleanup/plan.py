@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from controllers.overcommit.publication import RESOURCES, held_by
-from koord.api import lifecycle, names, quantity
+from controllers.overcommit.publication import RESOURCES, held_by, lent_in
+from koord.api import lifecycle, names
 from koord.api.core import ConfigMap, Node
 from koord.api.meta import Json
 from koord.api.nodemetric import NodeMetric
@@ -79,13 +79,12 @@ def plan(nodes: Iterable[Node], pods: Iterable[Pod], metrics: Iterable[NodeMetri
 
 
 def _change(node: Node, held: dict[str, int]) -> NodeChange:
-    resources = {}
-    for name in RESOURCES:
-        wanted = held[name] or None
-        maps = (node.status.capacity, node.status.allocatable)
-        if any((quantity.whole(each[name]) if name in each else None) != wanted for each in maps):
-            resources[name] = wanted
-    ours = (names.ORIGIN_ALLOCATABLE,)
+    found = (lent_in(node.status.capacity), lent_in(node.status.allocatable))
+    wanted = {name: held[name] or None for name in RESOURCES}
+    resources = {name: amount for name, amount in wanted.items() if any(each.get(name) != amount for each in found)}
+    ours = [names.ORIGIN_ALLOCATABLE]
+    if names.RAW_ALLOCATABLE in node.metadata.annotations:  # The kubelet then puts the true amounts back.
+        ours += [names.AMPLIFICATION_RATIO, names.RAW_ALLOCATABLE]
     return NodeChange(node, resources, tuple(name for name in ours if name in node.metadata.annotations))
 
 

@@ -44,7 +44,7 @@ class Publication:
 
     def is_due(self, node: Node, strategy: Strategy, *, was_floored: frozenset[str], refresh: bool) -> bool:
         """`was_floored` is about the last write, and `refresh` says that it is old."""
-        capacity, allocatable = _lent(node.status.capacity), _lent(node.status.allocatable)
+        capacity, allocatable = lent_in(node.status.capacity), lent_in(node.status.allocatable)
         origin = _origin(node)
         if not self.resources:
             return bool(capacity or allocatable or any(origin.values()))
@@ -72,15 +72,15 @@ class Publication:
 
 
 def published(node: Node) -> dict[str, int]:
-    return _lent(node.status.allocatable)
+    return lent_in(node.status.allocatable)
 
 
-def _lent(resources: ResourceList) -> dict[str, int]:
+def lent_in(resources: ResourceList) -> dict[str, int]:
     return {name: quantity.whole(resources[name]) for name in RESOURCES if name in resources}
 
 
 def _origin(node: Node) -> dict[str, int]:
     try:
-        return _lent(decode(node.metadata.annotations.get(names.ORIGIN_ALLOCATABLE, "{}"), _Origin).resources)
+        return lent_in(decode(node.metadata.annotations.get(names.ORIGIN_ALLOCATABLE, "{}"), _Origin).resources)
     except ValueError:
         return {}

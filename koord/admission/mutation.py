@@ -1,21 +1,34 @@
-"""The admission of a new pod, as one decision. The webhook and `koordctl explain pod` both show it."""
+"""The admission of a new pod, as one decision. The webhook and `koordctl explain` both show it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import islice
+from typing import Any
 
-from koord.admission import profiles
-from koord.admission.editing import copy_of, peek, put
-from koord.admission.translation import translate
-from koord.api import classes, names, quantity
-from koord.api.core import PriorityClass
+from msgspec import Struct
+from msgspec.structs import replace
+
+from koord.admission import cautions, fields, old_spellings, record, validation
+from koord.admission.catalog import Catalog, Selection
+from koord.admission.cautions import Caution
+from koord.admission.editing import peek, updated
+from koord.admission.fields import Path
+from koord.admission.profiles import FindPriorityClass, Rule
+from koord.admission.record import Record
+from koord.admission.translation import translate, untranslate
+from koord.api import classes, names
 from koord.api.meta import Json, convert, decode
-from koord.api.pod import Pod, Resources
-from koord.api.profile import ClusterColocationProfile
+from koord.api.pod import Pod, PodStatus
 from koord.api.resource_spec import ExtendedResourceSpec
 
 SYSTEM_NAMESPACES = ("kube-system", "vela-system")
-FEATURE_GATES = {"ColocationProfileSkipMutatingResources": False, "DisableExtendedResourceSpec": False}
+SKIP_TRANSLATION_GATE = "ColocationProfileSkipMutatingResources"
+FEATURE_GATES = {
+    SKIP_TRANSLATION_GATE: False,
+    validation.SKIP_PRIORITY_GATE: False,
+    "DisableExtendedResourceSpec": False,
+}
+_MAX_NAMED = 3
 
 
 class Visit(StrEnum):
@@ -31,136 +44,188 @@ class Effect(StrEnum):
     NOT_MATCHED = "NotMatched"
     NOT_DRAWN = "NotDrawn"
     BROKEN = "Broken"
+    # These are for a profile under audit.
+    WOULD_CHANGE = "WouldChange"
+    WOULD_NOT_CHANGE = "WouldNotChange"
+    WOULD_DENY = "WouldDeny"
 
 
-@dataclass(frozen=True)
-class Outcome:
-    profile: ClusterColocationProfile
+class Outcome(Struct, frozen=True):
+    rule: Rule
     effect: Effect
     message: str
+    writes: Mapping[Path, Any] = {}
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     own_namespace: str
     gates: Mapping[str, bool]
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(Struct, frozen=True):
     namespace: str
     namespace_labels: Mapping[str, str] | None  # None if they could not be read.
-    profiles: Sequence[ClusterColocationProfile]
-    priority_class: Callable[[str], PriorityClass | None]
-    roll: Callable[[], int]  # Uniform over 0..99.
+    catalog: Catalog
+    priority_class: FindPriorityClass
+    roll: Callable[[str], int]  # For the profile of that name. Uniform over 0..99.
+
+    def with_draws(self, won: Mapping[str, bool]) -> "Facts":
+        """These profiles win or lose as given, unless their probability leaves nothing to chance."""
+        return replace(self, roll=lambda name: self.roll(name) if name not in won else 0 if won[name] else 99)
 
 
-@dataclass(frozen=True)
-class Admission:
+class Admission(Struct, frozen=True):
     pod: Json
-    outcomes: tuple[Outcome, ...] = ()
+    received: Json = {}  # What the profiles were matched against and applied to.
+    exempt: bool = False
+    selection: Selection = Selection()
+    outcomes: tuple[Outcome, ...] = ()  # Of the profiles that matched.
     notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    cautions: tuple[Caution, ...] = ()
     denial: str = ""
+    translating: bool = False  # The pod's priority and the settings call for translation.
+    translated: bool = False  # And there was something to translate.
     next_visit: Visit = Visit.FIRST
 
     @property
-    def reasons(self) -> list[str]:
-        if self.denial:
-            return [self.denial]
-        return [*(outcome.message for outcome in self.outcomes), *self.notes]
+    def warnings(self) -> list[str]:
+        return [caution.message for caution in self.cautions]
 
 
 def admit(pod: Json, facts: Facts, settings: Settings, visit: Visit = Visit.FIRST) -> Admission:
     """Never changes `pod`. Raises ValueError if it is not a pod."""
-    labels = convert(pod, Pod).metadata.labels
-    if exemption := _exemption(facts, settings):
-        return Admission(pod, notes=(exemption,))
-    admission = _apply_profiles(pod, labels, facts) if visit is Visit.FIRST else Admission(pod, next_visit=visit)
+    typed = convert(pod, Pod)
+    if why := exemption(facts.namespace, facts.namespace_labels, settings):
+        return Admission(pod, exempt=True, notes=(why,))
+    pod = old_spellings.modernized(pod, typed)
+    if visit is Visit.FIRST:
+        earlier = Record.of(typed.metadata.annotations)
+        admission = (earlier and _replay(pod, typed, earlier, facts, settings)) or _first(pod, facts, settings)
+    else:
+        admission = Admission(pod, next_visit=visit)
+        if visit is Visit.REPEAT_TRANSLATING:
+            # Native amounts beside lent ones are now a LimitRange's defaults, not the user's.
+            admission = _translate(admission, settings, overwrite=False)
     if admission.denial:
         return admission
-    if admission.next_visit is Visit.REPEAT_TRANSLATING:
-        if settings.gates["ColocationProfileSkipMutatingResources"]:
-            note = "resources are not translated: gate ColocationProfileSkipMutatingResources is on"
-            admission = replace(admission, notes=(note,))
-        else:
-            # On a repeat, native amounts beside lent ones are a LimitRange's defaults, not the user's.
-            admission = _translate(admission, overwrite=visit is Visit.FIRST)
     typed = convert(admission.pod, Pod)
-    if not settings.gates["DisableExtendedResourceSpec"]:
-        admission = replace(admission, pod=_with_resource_spec(admission.pod, typed))
-    return replace(admission, warnings=(*admission.warnings, *_unit_warnings(typed)))
+    found = (*_about_profiles(admission, facts), *cautions.about_pod(typed, translating=admission.translating))
+    pod = admission.pod if settings.gates["DisableExtendedResourceSpec"] else _with_resource_spec(admission.pod, typed)
+    return replace(admission, pod=pod, cautions=found)
 
 
-def _exemption(facts: Facts, settings: Settings) -> str:
-    if facts.namespace in (settings.own_namespace, *SYSTEM_NAMESPACES):
-        return f"pods in namespace {facts.namespace} are never changed"
-    if names.CONTROL_PLANE in (facts.namespace_labels or {}):
-        return f"namespace {facts.namespace} is exempt: it has the label {names.CONTROL_PLANE}"
+def exemption(namespace: str, namespace_labels: Mapping[str, str] | None, settings: Settings) -> str:
+    if namespace == settings.own_namespace or namespace in SYSTEM_NAMESPACES:
+        return f"pods in namespace {namespace} are never changed"
+    if namespace_labels and names.CONTROL_PLANE in namespace_labels:
+        return f"namespace {namespace} is exempt: it has the label {names.CONTROL_PLANE}"
     return ""
 
 
-def _apply_profiles(received: Json, labels: Mapping[str, str], facts: Facts) -> Admission:
+def apply_profiles(received: Json, rules: Sequence[Rule], facts: Facts, settings: Settings) -> Admission:
+    """Applies the profiles that match, each if it wins its draw, and then translates."""
     pod, outcomes = received, []
-    for profile in sorted(facts.profiles, key=lambda each: each.name):
-        spec, title = profile.spec, f"profile {profile.name}"
+    for rule in rules:
         try:
-            if why := profiles.mismatch(spec, labels, facts.namespace_labels):
-                outcomes.append(Outcome(profile, Effect.NOT_MATCHED, f"{title} does not match: {why}"))
-            elif facts.roll() >= (percent := profiles.percent(spec)):
-                message = f"{title} matches, but applies to only {max(percent, 0)}% of pods, and not this one"
-                outcomes.append(Outcome(profile, Effect.NOT_DRAWN, message))
-            else:
-                pod = profiles.apply(spec, pod, facts.priority_class)
-                convert(pod, Pod)  # A patch may have removed what no pod can lack.
-                chance = f" (to {percent}% of pods)" if percent < 100 else ""
-                outcomes.append(Outcome(profile, Effect.APPLIED, f"{title} applies{chance}"))
+            if rule.percent < 100 and facts.roll(rule.name) >= rule.percent:
+                message = f"profile {rule.name} matches, but applies to only {rule.percent}% of pods, and not this one"
+                outcomes.append(Outcome(rule, Effect.NOT_DRAWN, message))
+                continue
+            pod = rule.apply(pod, facts.priority_class)
         except ValueError as error:
-            denial = f"ClusterColocationProfile {profile.name} is broken: {error}"
-            return Admission(received, (Outcome(profile, Effect.BROKEN, denial),), denial=denial)
+            denial = f"ClusterColocationProfile {rule.name} is broken: {error}"
+            return Admission(received, received, outcomes=(Outcome(rule, Effect.BROKEN, denial),), denial=denial)
+        chance = f" (to {rule.percent}% of pods)" if rule.percent < 100 else ""
+        outcomes.append(Outcome(rule, Effect.APPLIED, f"profile {rule.name} applies{chance}", rule.writes_in(pod)))
 
-    matched = [outcome.profile for outcome in outcomes if outcome.effect is not Effect.NOT_MATCHED]
-    if not matched:
-        return Admission(pod, tuple(outcomes), notes=("no profile matches",))
-    if skipping := [each.name for each in matched if names.SKIP_UPDATE_RESOURCES in each.metadata.annotations]:
+    admission = Admission(pod, received, outcomes=tuple(outcomes), next_visit=Visit.REPEAT_TRANSLATING)
+    if not rules:
+        return replace(admission, notes=("no profile matches",), next_visit=Visit.FIRST)
+    if skipping := [rule.name for rule in rules if rule.skips_translation]:
         note = f"resources are not translated: profile {skipping[0]} has {names.SKIP_UPDATE_RESOURCES}"
-        return Admission(pod, tuple(outcomes), notes=(note,), next_visit=Visit.REPEAT)
-    return Admission(pod, tuple(outcomes), next_visit=Visit.REPEAT_TRANSLATING)
+        return replace(admission, notes=(note,), next_visit=Visit.REPEAT)
+    return _translate(admission, settings, overwrite=True)
 
 
-def _translate(admission: Admission, *, overwrite: bool) -> Admission:
-    # The API server discards a new pod's status, so a tier in it means nothing.
-    typed = convert({**admission.pod, "status": {}}, Pod)
-    priority = classes.effective_priority(typed)
+def _first(pod: Json, facts: Facts, settings: Settings, earlier: Record | None = None) -> Admission:
+    received = record.without_record(pod)
+    selection = facts.catalog.select(peek(received, "metadata", "labels"), facts.namespace_labels)
+    admission = apply_profiles(received, list(facts.catalog.at(selection.matched)), facts, settings)
+    admitted = admission.pod
+    by_chance = not admission.denial and any(0 < each.rule.percent < 100 for each in admission.outcomes)
+    if earlier and earlier.translated:  # Even if all that it did was to fill in a request.
+        admission = replace(admission, translated=admission.translating)
+    if admitted != received or by_chance or (earlier and admission.outcomes):
+        admitted = _record_of(admission).put_on(admitted)
+    return replace(admission, pod=admitted, selection=selection)
+
+
+def _replay(pod: Json, typed: Pod, earlier: Record, facts: Facts, settings: Settings) -> Admission | None:
+    """Admits a pod that was admitted before as it was then. None if its record does not lead to the pod as it is.
+
+    The result is that of some pod that its author could have sent, so a forged record gains nothing.
+    """
+    received = earlier.rewind(pod)
+    if earlier.translated and (lent := classes.LENT_NAMES.get(_priority_of_new(typed))):
+        received = untranslate(received, lent)
+    admission = _first(received, facts.with_draws(earlier.draws()), settings, earlier)
+    if admission.denial or (earlier.translated and not admission.translated):
+        return None
+    return admission if earlier.agrees(admission.pod, pod) else None
+
+
+def _record_of(admission: Admission) -> Record:
+    before, after = peek(admission.received, "metadata"), peek(admission.pod, "metadata")
+    applied = [each.rule for each in admission.outcomes if each.effect is Effect.APPLIED]
+    sources = {key for rule in applied for key in rule.spec.annotation_keys_mapping}
+    return Record(
+        version=record.VERSION,
+        profiles=tuple(rule.name for rule in applied),
+        not_drawn=tuple(each.rule.name for each in admission.outcomes if each.effect is Effect.NOT_DRAWN),
+        translated=admission.translated,
+        labels=record.earlier(peek(before, "labels"), peek(after, "labels")),
+        annotations=record.earlier(peek(before, "annotations"), peek(after, "annotations"), sources) if sources else {},
+    )
+
+
+def _translate(admission: Admission, settings: Settings, *, overwrite: bool) -> Admission:
+    if settings.gates[SKIP_TRANSLATION_GATE]:
+        return replace(admission, notes=(f"resources are not translated: gate {SKIP_TRANSLATION_GATE} is on",))
+    priority = _priority_of_new(convert(admission.pod, Pod))
     if (lent := classes.LENT_NAMES.get(priority)) is None:
         return replace(admission, notes=(f"cpu and memory stay native: the pod's priority is {priority}",))
-    pod = copy_of(admission.pod)
-    translate(pod, lent, overwrite=overwrite)
     note = f"cpu and memory become {lent.cpu} and {lent.memory}: the pod's priority is {priority}"
-    warnings: tuple[str, ...] = ()
-    if typed.spec.resources != Resources():
-        warnings = (f"spec.resources cannot be translated, so this pod is charged natively and as {priority}",)
-    return replace(admission, pod=pod, notes=(note,), warnings=warnings)
+    pod = translate(admission.pod, lent, overwrite=overwrite)
+    return replace(admission, pod=pod, notes=(note,), translating=True, translated=pod is not admission.pod)
+
+
+def _priority_of_new(pod: Pod) -> classes.Priority:
+    """The API server discards a new pod's status, so a tier in it means nothing."""
+    return classes.effective_priority(replace(pod, status=PodStatus()))
 
 
 def _with_resource_spec(pod: Json, typed: Pod) -> Json:
-    wanted = ExtendedResourceSpec.of(typed)
+    wanted, text = ExtendedResourceSpec.of(typed), typed.metadata.annotations.get(names.EXTENDED_RESOURCE_SPEC)
     try:
-        text = peek(pod, "metadata", "annotations").get(names.EXTENDED_RESOURCE_SPEC)
-        if decode("{}" if text is None else text, ExtendedResourceSpec) == wanted:
+        if not wanted.containers if text is None else decode(text, ExtendedResourceSpec) == wanted:
             return pod
     except ValueError:
         pass  # What cannot be read is replaced, like what is outdated.
-    pod = copy_of(pod)
-    put(pod, "metadata", "annotations", values={names.EXTENDED_RESOURCE_SPEC: wanted.encode()})
-    return pod
+    return updated(pod, "metadata", "annotations", values={names.EXTENDED_RESOURCE_SPEC: wanted.encode()})
 
 
-def _unit_warnings(pod: Pod) -> Iterator[str]:
-    for container in pod.spec.all_containers:
-        for name in (names.BATCH.cpu, names.MID.cpu):
-            for value in (container.resources.limit(name), container.resources.request(name)):
-                if value.denominator != 1:
-                    given = quantity.format_decimal(value)
-                    yield f"container {container.name}: {name} counts millicores; {given} is a part of one"
-                    break
+def _about_profiles(admission: Admission, facts: Facts) -> Iterator[Caution]:
+    if len(admission.outcomes) > 1:
+        profiles = {each.rule.name: each.rule.profile for each in admission.outcomes}
+        for conflict in cautions.conflicts((each.rule.name, each.writes) for each in admission.outcomes):
+            topic = f"{conflict.winner} sets {fields.show(conflict.path)} differently"
+            yield Caution(cautions.Kind.CONFLICT, conflict.describe(), profiles[conflict.loser], topic)
+    if passed_over := admission.selection.wrong_namespace:
+        labels = peek(admission.received, "metadata", "labels")
+        for rule in islice(facts.catalog.at(passed_over), _MAX_NAMED):
+            why = rule.mismatch(labels, facts.namespace_labels)
+            message = f"profile {rule.name} selects this pod, but not namespace {facts.namespace}: {why}"
+            yield Caution(cautions.Kind.WRONG_NAMESPACE, message)
+        if (more := passed_over.bit_count() - _MAX_NAMED) > 0:
+            message = f"{more} more profiles select this pod, but not namespace {facts.namespace}"
+            yield Caution(cautions.Kind.WRONG_NAMESPACE, message)

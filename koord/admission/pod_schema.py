@@ -19,6 +19,10 @@ TYPES = msgspec.json.decode(
     files("koord.admission").joinpath("pod_schema.json").read_bytes(), type=dict[str, dict[str, str]]
 )
 
+# Of any other kind, only the metadata is known.
+OTHER_KIND = "OtherKind"
+TYPES[OTHER_KIND] = {"metadata": "ObjectMeta"}
+
 _SCALARS: dict[str, tuple[tuple[type, ...], str]] = {
     "string": ((str,), "a string (quote it)"),
     "boolean": ((bool,), "true or false"),

@@ -1,6 +1,5 @@
-"""Kubernetes' strategic merge patch, for Pods. The result shares nothing with the patch."""
+"""Kubernetes' strategic merge patch, for Pods. It changes neither input."""
 
-from copy import deepcopy
 from typing import Any
 
 from koord.admission.pod_schema import AS_SET, field_type, split_list
@@ -10,16 +9,17 @@ _DIRECTIVE = "$patch"
 _RETAIN = "$retainKeys"
 _ORDER = "$setElementOrder/"
 _REMOVE = "$deleteFromPrimitiveList/"
+_DIRECTIVES = (_DIRECTIVE, _RETAIN, _ORDER, _REMOVE)
 
 
 class PatchError(ValueError):
     """The patch breaks the format's rules. The message says where."""
 
 
-def apply(pod: Json, patch: Any) -> Json:
+def apply(pod: Json, patch: Any, type_: str = "Pod") -> Json:
     if not isinstance(patch, dict):
         raise PatchError("patch must be an object with metadata or spec in it")
-    return _merge_object(pod, patch, "Pod", "patch")
+    return _merge_object(pod, patch, type_, "patch")
 
 
 def _merge_object(old: Json, patch: Json, type_: str, path: str) -> Json:
@@ -32,9 +32,10 @@ def _merge_object(old: Json, patch: Json, type_: str, path: str) -> Json:
             return {}
         case other:
             raise PatchError(f"{path}.{_DIRECTIVE} must be replace or delete, not {other!r}")
-    before = dict(merged)
+    before, list_directives = dict(merged), []
     for field, value in patch.items():
-        if field.startswith((_DIRECTIVE, _RETAIN, _ORDER, _REMOVE)):
+        if field.startswith(_DIRECTIVES):
+            list_directives += [(field, value)] if field.startswith((_ORDER, _REMOVE)) else []
             continue
         current, its_type, its_path = merged.get(field), field_type(type_, field), f"{path}.{field}"
         if value is None or (current is None and _is_directive(value, "delete")):
@@ -45,17 +46,16 @@ def _merge_object(old: Json, patch: Json, type_: str, path: str) -> Json:
             merged[field] = _merge_list(current if isinstance(current, list) else [], value, its_type, its_path)
         else:
             merged[field] = value
-    for directive, value in patch.items():
-        if directive.startswith((_ORDER, _REMOVE)):
-            field = directive.partition("/")[2]
-            wanted = _as_list(value, f"{path}.{directive}")
-            if not isinstance(merged.get(field), list):
-                continue
-            if directive.startswith(_REMOVE):
-                merged[field] = [item for item in merged[field] if item not in wanted]
-            elif key := split_list(field_type(type_, field))[0]:
-                order = [_identity(item, key, f"{path}.{directive}") for item in wanted]
-                merged[field] = _in_order(merged[field], order, before.get(field) or [], key, path)
+    for directive, value in list_directives:
+        field = directive.partition("/")[2]
+        wanted = _as_list(value, f"{path}.{directive}")
+        if not isinstance(merged.get(field), list):
+            continue
+        if directive.startswith(_REMOVE):
+            merged[field] = [item for item in merged[field] if item not in wanted]
+        elif key := split_list(field_type(type_, field))[0]:
+            order = [_identity(item, key, f"{path}.{directive}") for item in wanted]
+            merged[field] = _in_order(merged[field], order, before.get(field) or [], key, path)
     return merged
 
 
@@ -81,7 +81,7 @@ def _merge_list(old: list[Any], patch: list[Any], type_: str, path: str) -> list
             raise PatchError(f"{path} cannot take {_DIRECTIVE}: {item[_DIRECTIVE]}")
     items = [item for item in patch if not _is_directive(item)]
     if not key:
-        return deepcopy(items)
+        return items
 
     merged = list(old)
     positions: dict[Any, int] = {}

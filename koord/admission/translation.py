@@ -1,25 +1,68 @@
 """Moving a pod's CPU and memory to the resources that nodes lend."""
 
-from koord.admission.editing import peek, put
+from collections.abc import Callable
+from functools import lru_cache
+
+from koord.admission.editing import peek, updated, with_resources
 from koord.api import quantity
 from koord.api.meta import Json
 from koord.api.names import NATIVE, ResourceNames
+from koord.api.quantity import Quantity
+
+_SECTIONS = ("requests", "limits")
 
 
-def translate(pod: Json, lent: ResourceNames, *, overwrite: bool) -> None:
-    """Edits the pod in place. Overhead stays native, as Kubernetes compares it with the RuntimeClass.
+def translate(pod: Json, lent: ResourceNames, *, overwrite: bool) -> Json:
+    """Overhead stays native, as Kubernetes compares it with the RuntimeClass.
 
     Without `overwrite`, an amount that is already under the lent name wins over the native one.
     """
-    spec = peek(pod, "spec")
-    for container in (*(spec.get("initContainers") or ()), *(spec.get("containers") or ())):
-        for section in ("requests", "limits"):
-            amounts = peek(container, "resources", section)
-            for native_name, lent_name in zip(NATIVE, lent, strict=True):
-                value = amounts.pop(native_name, None)
-                if value is not None and (overwrite or lent_name not in amounts):
-                    is_cpu = native_name == NATIVE.cpu
-                    amounts[lent_name] = quantity.format_decimal(quantity.milli(value)) if is_cpu else value
-        requests, limits = peek(container, "resources", "requests"), peek(container, "resources", "limits")
-        missing = {name: limits[name] for name in lent if name in limits and name not in requests}
-        put(container, "resources", "requests", values=missing)
+
+    def edit(resources: Json) -> Json:
+        resources = renamed(resources, NATIVE, lent, _to_millicores, overwrite=overwrite)
+        limits = resources.get("limits") or {}
+        for name in lent:
+            if name in limits and name not in (requests := resources.get("requests") or {}):
+                resources = {**resources, "requests": {**requests, name: limits[name]}}
+        return resources
+
+    return with_resources(pod, edit)
+
+
+def untranslate(pod: Json, lent: ResourceNames) -> Json:
+    """A pod that translates to this one. Native amounts beside its lent ones are a LimitRange's, and go."""
+
+    def edit(resources: Json) -> Json:
+        native = renamed(resources, lent, NATIVE, _to_cores, overwrite=True)
+        for section in _SECTIONS:
+            given = peek(resources, section).get(lent.cpu)
+            if given is not None and given != _to_millicores(_to_cores(given)):  # No translation spells it so.
+                native = updated(native, section, values={NATIVE.cpu: None, lent.cpu: given})
+        return native
+
+    return with_resources(pod, edit)
+
+
+def renamed(
+    resources: Json, old: ResourceNames, new: ResourceNames, cpu: Callable[[Quantity], Quantity], *, overwrite: bool
+) -> Json:
+    (old_cpu, old_memory), (new_cpu, new_memory) = old, new
+    for section in _SECTIONS:
+        amounts = resources.get(section)
+        if amounts and (old_cpu in amounts or old_memory in amounts):
+            amounts = amounts.copy()
+            if (value := amounts.pop(old_cpu, None)) is not None and (overwrite or new_cpu not in amounts):
+                amounts[new_cpu] = cpu(value)
+            if (value := amounts.pop(old_memory, None)) is not None and (overwrite or new_memory not in amounts):
+                amounts[new_memory] = value
+            resources = {**resources, section: amounts}
+    return resources
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _to_millicores(cores: Quantity) -> str:
+    return quantity.format_decimal(quantity.milli(cores))
+
+
+def _to_cores(millicores: Quantity) -> str:
+    return quantity.format_millicores(quantity.whole(millicores))

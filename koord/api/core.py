@@ -4,12 +4,14 @@ import math
 from fractions import Fraction
 
 from koord.api import names, quantity
-from koord.api.meta import Kind, Object, Struct
+from koord.api.meta import DatedMeta, Kind, Object, Struct
 from koord.api.quantity import ResourceList
 
 
 class Namespace(Object, frozen=True, kw_only=True):
     KIND = Kind("v1", "Namespace", "namespaces", namespaced=False)
+
+    metadata: DatedMeta = DatedMeta()
 
 
 class NodeStatus(Struct, frozen=True, kw_only=True):

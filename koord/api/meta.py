@@ -40,7 +40,25 @@ class ObjectMeta(Struct, frozen=True, kw_only=True):
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
     finalizers: tuple[str, ...] = ()
+    creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
+
+
+class FieldManager(Struct, frozen=True, kw_only=True):
+    manager: str = ""
+    subresource: str = ""
+    time: datetime | None = None
+
+
+class DatedMeta(ObjectMeta, frozen=True, kw_only=True):
+    """With who wrote the object, and when. That is too much to keep for the kinds that are many."""
+
+    managed_fields: tuple[FieldManager, ...] = ()
+
+    def edited_at(self) -> datetime | None:
+        """The last change to anything but the status, its creation included."""
+        edits = (each.time for each in self.managed_fields if not each.subresource)
+        return max(filter(None, (self.creation_timestamp, *edits)), default=None)
 
 
 class Object(Struct, frozen=True, kw_only=True):

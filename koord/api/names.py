@@ -9,9 +9,13 @@ QOS_CLASS = "koordinator.sh/qosClass"
 PRIORITY_CLASS = "koordinator.sh/priority-class"
 SUB_PRIORITY = "koordinator.sh/priority"
 EXTENDED_RESOURCE_SPEC = "node.koordinator.sh/extended-resource-spec"
+RESERVE_POD = "scheduling.koordinator.sh/reserve-pod"
+APPLIED_PROFILES = "config.koordinator.sh/applied-profiles"
 STATIC_POD_UID = "kubernetes.io/config.mirror"
 
-# Profile annotations.
+# Profile labels and annotations.
+AUDIT = "config.koordinator.sh/audit"
+CONTROLLER_MANAGED = "config.koordinator.sh/controller-managed"
 SKIP_UPDATE_RESOURCES = "config.koordinator.sh/skip-update-resources"
 
 # Namespace labels.
@@ -25,7 +29,12 @@ NODE_RESERVATION = NODE_PREFIX + "reservation"
 RAW_ALLOCATABLE = NODE_PREFIX + "raw-allocatable"
 THIRD_PARTY_ALLOCATIONS = NODE_PREFIX + "thirdPartyAllocations"
 ORIGIN_ALLOCATABLE = NODE_PREFIX + "originExtendedAllocatable"
+AMPLIFICATION_RATIO = NODE_PREFIX + "resource-amplification-ratio"
 CPU_NORMALIZATION_RATIO = NODE_PREFIX + "cpu-normalization-ratio"
+
+# Labels that KubeVela puts on what an Application creates.
+APPLICATION_NAME = "app.oam.dev/name"
+APPLICATION_NAMESPACE = "app.oam.dev/namespace"
 
 
 class ResourceNames(NamedTuple):

@@ -40,11 +40,19 @@ class PodSpec(Struct, frozen=True, kw_only=True):
     resources: Resources = Resources()
     overhead: ResourceList = {}
     node_name: str = ""
+    scheduler_name: str = ""
     priority: int | None = None
 
     @property
     def all_containers(self) -> tuple[Container, ...]:
         return self.init_containers + self.containers
+
+    def resource_names(self) -> set[str]:
+        """Those that any container has a request or a limit for."""
+        found: set[str] = set()
+        for container in self.all_containers:
+            found.update(container.resources.requests, container.resources.limits)
+        return found
 
     def peak(self, amount: Callable[[Container], Number], zero: Number) -> Number:
         """The most that is held at once: sidecars run beside everything that starts after them."""

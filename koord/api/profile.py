@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from koord.api.classes import QoS
-from koord.api.meta import Kind, Object, Struct
+from koord.api.meta import DatedMeta, Kind, Object, Struct
 from koord.api.selector import LabelSelector
 
 Strings = dict[str, str]
@@ -18,8 +18,8 @@ class ProfileSpec(Struct, frozen=True, kw_only=True):
         LabelSelector, Meta(description="Namespaces whose pods may match. Absent or empty matches all.")
     ] = LabelSelector()
     selector: Annotated[
-        LabelSelector, Meta(description="Pods that match, by their labels. Absent or empty matches all.")
-    ] = LabelSelector()
+        LabelSelector | None, Meta(description="Pods that match, by their labels. Absent or empty matches all.")
+    ] = None
     probability: Annotated[
         int | str, Meta(description='Percent of matching pods to change, as 30 or "30%". The default is 100.')
     ] = 100
@@ -52,5 +52,6 @@ class ClusterColocationProfile(Object, frozen=True, kw_only=True):
 
     KIND = Kind("config.koordinator.sh/v1alpha1", "ClusterColocationProfile", "clustercolocationprofiles", False)
 
+    metadata: DatedMeta = DatedMeta()
     spec: ProfileSpec = ProfileSpec()
     status: ProfileStatus = ProfileStatus()

@@ -76,6 +76,7 @@ def format_millicores(millicores: int) -> str:
     return format_decimal(Fraction(millicores, 1000))
 
 
+@lru_cache(maxsize=4096, typed=True)
 def canonical(quantity: Quantity) -> str:
     """The spelling that the API server gives back: 1024Mi is 1Gi, and 2000 is 2k."""
     value, (number, suffix) = parse(quantity), _split(quantity)

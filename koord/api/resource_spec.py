@@ -16,7 +16,7 @@ class ExtendedResourceSpec(Struct, frozen=True, kw_only=True):
     def of(cls, pod: Pod) -> "ExtendedResourceSpec":
         """The format has no place for init containers or sidecars."""
         found = {container.name: batch_part(container.resources) for container in pod.spec.containers}
-        return cls(containers={name: part for name, part in found.items() if part != Resources()})
+        return cls(containers={name: part for name, part in found.items() if part.requests or part.limits})
 
     def encode(self) -> str:
         return msgspec.json.encode(self, order="sorted").decode()

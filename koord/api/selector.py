@@ -1,6 +1,7 @@
 """Label selectors, and the syntax of labels."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from koord.api.meta import Struct
 _NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _PREFIX = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*")
 _MAX_PREFIX = 253
+_UNLISTED = "?"  # A value that no well-formed selector names.
 _NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
 
 
@@ -43,7 +45,19 @@ class Requirement(Struct, frozen=True, kw_only=True):
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         found = self.key in labels and (not self.values or labels[self.key] in self.values)
-        return found == (self.operator in ("In", "Exists"))
+        return found == self.needs_label
+
+    @property
+    def needs_label(self) -> bool:
+        return self.operator in ("In", "Exists")
+
+    def describe(self) -> str:
+        """As `kubectl --selector` would take it."""
+        if not self.values:
+            return self.key if self.needs_label else f"!{self.key}"
+        if len(self.values) == 1:
+            return f"{self.key}{'=' if self.needs_label else '!='}{self.values[0]}"
+        return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
 
 
 class LabelSelector(Struct, frozen=True, kw_only=True):
@@ -55,10 +69,30 @@ class LabelSelector(Struct, frozen=True, kw_only=True):
         for requirement in self.match_expressions:
             yield from requirement.problems()
 
+    def requirements(self) -> tuple[Requirement, ...]:
+        equal = (Requirement(key=key, operator="In", values=(value,)) for key, value in self.match_labels.items())
+        return (*equal, *self.match_expressions)
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         """An empty selector matches everything, and a malformed one nothing."""
-        return (
-            all(labels.get(key) == value for key, value in self.match_labels.items())
-            and all(requirement.matches(labels) for requirement in self.match_expressions)
-            and not any(self.problems())
-        )
+        return not self.objection(labels) and not any(self.problems())
+
+    def objection(self, labels: Mapping[str, str]) -> str:
+        """The first requirement that the labels fail, in words, or nothing."""
+        for each in self.requirements():
+            if not each.matches(labels):
+                found = f"it is {labels[each.key]!r}" if each.key in labels else "it is not set"
+                return f"it wants {each.describe()}, but {found}"
+        return ""
+
+    def can_overlap(self, other: "LabelSelector") -> bool:
+        """Whether some set of labels satisfies both. They must be well formed."""
+        by_key = defaultdict(list)
+        for each in (*self.requirements(), *other.requirements()):
+            by_key[each.key].append(each)
+        for key, tests in by_key.items():
+            values = {_UNLISTED, *(value for test in tests for value in test.values)}
+            candidates = ({}, *({key: value} for value in values))
+            if not any(all(test.matches(labels) for test in tests) for labels in candidates):
+                return False
+        return True

@@ -26,13 +26,13 @@ class RangeError(ValueError):
     """The JSON is well formed, but a value is not allowed."""
 
 
-class _NodeEntry(Strategy, frozen=True, kw_only=True):
+class NodeEntry(Strategy, frozen=True, kw_only=True):
     name: str = ""
     node_selector: LabelSelector | None = None
 
 
-class _Document(Strategy, frozen=True, kw_only=True):
-    node_configs: tuple[_NodeEntry, ...] = ()
+class Document(Strategy, frozen=True, kw_only=True):
+    node_configs: tuple[NodeEntry, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,8 @@ class ColocationConfig:
     def parse(cls, text: str, defaults: Json | None = None) -> "ColocationConfig":
         """Raises ValueError for bad JSON or a wrong type, and RangeError for a bad cluster-wide value."""
         warnings: list[str] = []
-        layer = (defaults or {}) | lenient.normalize(lenient.load_object(text), _Document, warnings)
-        document = convert(layer, _Document)
+        layer = (defaults or {}) | lenient.normalize(lenient.load_object(text), Document, warnings)
+        document = convert(layer, Document)
         if problems := list(document.range_problems()):
             raise RangeError("; ".join(problems))
         warnings += document.inert_settings()

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from koord.api.meta import Json, decode
+from koord.api.meta import Json, T, convert, decode
 
 
 def load_object(text: str) -> Json:
@@ -42,3 +42,11 @@ def _normalize(raw: Any, info: inspect.Type, ignored: list[str], path: str) -> A
         elif value is not None:
             result[field.encode_name] = _normalize(value, field.type, ignored, where)
     return result
+
+
+def convert_at(raw: Any, target: type[T], path: str) -> T:
+    """For a part of a document: an error gives the field's path from the document's root."""
+    try:
+        return convert(raw, target)
+    except ValueError as error:
+        raise ValueError(str(error).replace("`$", f"`$.{path}")) from None

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 Obj = TypeVar("Obj", bound=Object)
 
 PAGE_SIZE = 500
+_METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
 _WATCH_GRACE_SECONDS = 30
 
 
@@ -93,21 +94,43 @@ class Client:
         except errors.NotFoundError:
             return None
 
-    def list_all(self, kind: type[Obj], namespace: str = "", *, fields: str = "") -> Listing[Obj]:
+    def get_whole(self, kind: Kind, name: str, namespace: str = "") -> Json | None:
+        """With every field, as plain JSON."""
+        try:
+            return deep_json.whole(self.send("GET", path_of(kind, namespace, name)))
+        except errors.NotFoundError:
+            return None
+
+    def list_all(
+        self, kind: type[Obj], namespace: str = "", *, fields: str = "", labels: str = "", metadata_only: bool = False
+    ) -> Listing[Obj]:
         """Reads page by page and item by item, so that one bad object spoils no list."""
         items: list[Obj] = []
         unreadable: list[str] = []
-        token = ""
-        while True:
-            query = {"limit": str(PAGE_SIZE), "fieldSelector": fields, "continue": token}
-            page = deep_json.decode(self.send("GET", path_of(kind.KIND, namespace), query), _Envelope)
+        query = {"fieldSelector": fields, "labelSelector": labels}
+        for page in self._pages(kind.KIND, namespace, query, _METADATA_ONLY if metadata_only else None):
             for raw in page.items or []:
                 if (item := _read(raw, kind)) is not None:
                     items.append(item)
                 else:
                     unreadable.append(deep_json.decode(bytes(raw), _Envelope).metadata.key)
-            if not (token := page.metadata.token):
-                return Listing(items, unreadable, page.metadata.version)
+        return Listing(items, unreadable, page.metadata.version)
+
+    def each_whole(self, kind: Kind, namespace: str = "", *, fields: str = "") -> Iterator[Json]:
+        """Like `get_whole`, for all of a kind. It holds one page at a time."""
+        for page in self._pages(kind, namespace, {"fieldSelector": fields}):
+            yield from (deep_json.whole(bytes(raw)) for raw in page.items or [])
+
+    def _pages(
+        self, kind: Kind, namespace: str, query: dict[str, str], headers: dict[str, str] | None = None
+    ) -> Iterator[_Envelope]:
+        query = query | {"limit": str(PAGE_SIZE)}
+        while True:
+            page = deep_json.decode(self.send("GET", path_of(kind, namespace), query, headers=headers), _Envelope)
+            yield page
+            if not page.metadata.token:
+                return
+            query["continue"] = page.metadata.token
 
     def watch(
         self, kind: type[Obj], namespace: str = "", *, since: str, seconds: int, fields: str = ""
@@ -146,7 +169,7 @@ class Client:
         """
         style = "json-patch" if isinstance(patch, list) else "merge-patch"
         path = path_of(target.KIND, target.metadata.namespace, target.name, subresource)
-        answer = self.send("PATCH", path, body=patch, content_type=f"application/{style}+json")
+        answer = self.send("PATCH", path, body=patch, headers={"Content-Type": f"application/{style}+json"})
         return msgspec.json.decode(answer, type=type(target))
 
     def delete(self, target: Object) -> None:
@@ -179,16 +202,14 @@ class Client:
         query: dict[str, str] | None = None,
         *,
         body: object = None,
-        content_type: str = "application/json",
+        headers: dict[str, str] | None = None,
     ) -> bytes:
         if self.dry_run and method != "GET":
             query = (query or {}) | {"dryRun": "All"}
             log.info("would write", extra={"method": method, "path": path, "body": body})
         outcome = "ok"
         try:
-            return self.transport.request(
-                method, path, query=query, body=body, content_type=content_type, timeout=self.timeout
-            )
+            return self.transport.request(method, path, query=query, body=body, headers=headers, timeout=self.timeout)
         except errors.KubeError as error:
             outcome = str(error.status) if isinstance(error, errors.ApiError) else "unreachable"
             raise

@@ -24,6 +24,8 @@ _SOCKET_OPTIONS = [
     *((socket.IPPROTO_TCP, getattr(socket, k), v) for k, v in _KEEP_ALIVE.items() if hasattr(socket, k)),
 ]
 _CONNECT_SECONDS = 10.0
+_POD_NAMESPACE_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+_JSON = "application/json"
 _IN_POD = "KUBERNETES_SERVICE_HOST"
 
 
@@ -35,8 +37,10 @@ class Transport:
         try:
             if _IN_POD in os.environ and not (kubeconfig or Path(os.environ.get("HOME", "/"), ".kube/config").exists()):
                 config.load_incluster_config(client_configuration=settings)
+                self.default_namespace = Path(_POD_NAMESPACE_FILE).read_text().strip()
             else:
                 config.load_kube_config(kubeconfig, context, settings, persist_config=False)
+                self.default_namespace = _namespace_of(kubeconfig, context)
         except Exception as error:  # A malformed kubeconfig raises whatever the loader trips over.
             source = kubeconfig or "the service account or ~/.kube/config"
             raise errors.UnreachableError(f"cannot load credentials from {source}: {error}") from error
@@ -44,7 +48,7 @@ class Transport:
         settings.connection_pool_maxsize = 16
         settings.socket_options = _SOCKET_OPTIONS
         self._api = ApiClient(settings)
-        self._headers = {"Accept": "application/json", "User-Agent": f"{agent}/{__version__}"}
+        self._headers = {"Accept": _JSON, "Content-Type": _JSON, "User-Agent": f"{agent}/{__version__}"}
 
     def request(
         self,
@@ -54,9 +58,9 @@ class Transport:
         timeout: float,
         query: Mapping[str, str] | None = None,
         body: object = None,
-        content_type: str = "application/json",
+        headers: Mapping[str, str] | None = None,
     ) -> bytes:
-        with self._open(method, path, query, timeout, body, content_type) as response:
+        with self._open(method, path, query, timeout, body, headers) as response:
             return bytes(response.data)
 
     def lines(self, path: str, query: Mapping[str, str], *, timeout: float) -> Iterator[bytes]:
@@ -75,13 +79,13 @@ class Transport:
         query: Mapping[str, str] | None,
         timeout: float,
         body: object = None,
-        content_type: str = "application/json",
+        extra_headers: Mapping[str, str] | None = None,
     ) -> Iterator[Any]:
         host = self._api.configuration.host
         url = host + path + (f"?{urlencode(query)}" if query else "")
         # Asking for each request is what refreshes a rotated token.
         tokens = self._api.configuration.auth_settings().values()
-        headers = self._headers | {"Content-Type": content_type} | {t["key"]: t["value"] for t in tokens}
+        headers = self._headers | dict(extra_headers or {}) | {t["key"]: t["value"] for t in tokens}
         try:
             limits = (min(timeout, _CONNECT_SECONDS), timeout)
             response = self._api.call_api(method, url, headers, body, _request_timeout=limits).response
@@ -94,6 +98,12 @@ class Transport:
                 response.release_conn()
         except (urllib3.exceptions.HTTPError, ApiException, OSError) as error:
             raise errors.UnreachableError(f"cannot reach {host}: {error}") from error
+
+
+def _namespace_of(kubeconfig: str | None, context: str | None) -> str:
+    merged = config.kube_config.KubeConfigMerger(kubeconfig or config.KUBE_CONFIG_DEFAULT_LOCATION).config
+    chosen = merged["contexts"].get_with_name(context or merged["current-context"])
+    return str(chosen["context"].safe_get("namespace") or "default")
 
 
 def _message(body: bytes) -> str:

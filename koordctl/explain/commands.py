@@ -1,49 +1,177 @@
 """koordctl explain ..."""
 
+import argparse
 import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.text import Text
 
+from koord.admission import advice
+from koord.admission.catalog import Catalog
+from koord.admission.mutation import Settings
+from koord.api.meta import Json
 from koord.api.names import DEFAULT_NAMESPACE
+from koord.api.pod import Pod
+from koord.kube.client import Client
+from koord.runtime.flags import parse_feature_gates
 from koordctl import manifests, options, terminal
 from koordctl.errors import UserError
-from koordctl.explain import display
+from koordctl.explain import display, live
 from koordctl.explain.pod import explain
+from koordctl.explain.profile import Trial
+from koordctl.explain.running import explain_running
 from koordctl.explain.scene import Scene
 from koordctl.options import Format
+from webhook.routes import FEATURE_GATES
 
 app = typer.Typer(help="Say what would be decided, and why.")
+
+Files = Annotated[
+    list[str] | None,
+    typer.Option("--filename", "-f", metavar="FILE", help="A file, a folder, or - for standard input."),
+]
+Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Read a folder's folders too.")]
+AddonNamespace = Annotated[
+    str | None, typer.Option(help=f"Where the addon runs; its pods are exempt. Without a cluster, {DEFAULT_NAMESPACE}.")
+]
+Gates = Annotated[str | None, typer.Option(metavar="NAME=true,...", help="The webhook's, if not its current ones.")]
 
 
 @app.command()
 def pod(
-    files: Annotated[
-        list[str], typer.Option("--filename", "-f", metavar="FILE", help="A file, a folder, or - for standard input.")
-    ],
-    more_files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="More of them.")] = None,
-    namespace: Annotated[str, typer.Option("--namespace", "-n", help="For pods that name none.")] = "default",
-    addon_namespace: Annotated[
-        str, typer.Option(help="Where the addon runs; its pods are exempt.")
-    ] = DEFAULT_NAMESPACE,
+    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Pods; after -f, more files.")] = None,
+    files: Files = None,
+    recursive: Recursive = False,
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", help="That of the named pods, or for pods in files that have none."),
+    ] = None,
+    addon_namespace: AddonNamespace = None,
+    feature_gates: Gates = None,
     output: options.Output = Format.TEXT,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
 ) -> None:
-    """Admit each Pod or workload in the files against the profiles, Namespaces and PriorityClasses in them.
+    """Show what profiles did to a pod, or would do to each Pod and workload in the files.
 
-    Needs no cluster. Exits 1 if a pod is denied.
+    With files it needs no cluster, and takes the profiles, Namespaces and PriorityClasses from them.
+    Exits 1 if a pod is denied.
     """
-    paths = [*files, *(more_files or [])]
-    scene = Scene.of(manifests.read(paths), namespace)
-    for warning in scene.warnings:
-        terminal.warn(warning)
-    if not scene.subjects:
-        raise UserError(f"no Pod or workload in {', '.join(paths)}")
-    explanations = [explain(subject, scene, addon_namespace) for subject in scene.subjects]
-    if output is Format.JSON:
-        print(json.dumps([each.as_json() for each in explanations], indent=2))
+    if files:
+        settings = _settings(Settings(DEFAULT_NAMESPACE, FEATURE_GATES), addon_namespace, feature_gates)
+        _from_files([*files, *(names or [])], recursive, namespace or "default", settings, output)
+    elif not names:
+        raise UserError("name a pod, or give files with -f (see --help)")
+    elif stray := [name for name in names if name.endswith((".yaml", ".yml", ".json")) and Path(name).is_file()]:
+        raise UserError(f"{stray[0]} is a file; give it with -f")
     else:
-        screen = terminal.console()
-        for line in (line for each in explanations for line in display.pod_lines(each)):
-            screen.print(line)
-    if any(each.admission.denial for each in explanations):
+        client = options.connect(kubeconfig, context)
+        settings = _settings(live.settings_of(client), addon_namespace, feature_gates)
+        _from_cluster(client, names, namespace or client.transport.default_namespace, settings, output)
+
+
+def _from_files(paths: list[str], recursive: bool, namespace: str, settings: Settings, output: Format) -> None:
+    scene = Scene.built_in()
+    scene.add(manifests.read(paths, recursive=recursive), namespace)
+    if not (scene.subjects or scene.unreadable):
+        _warn(scene.warnings)
+        raise UserError(f"no Pod or workload in {', '.join(paths)}")
+    catalog, errors, found = Catalog.of(scene.profiles.values()), scene.unreadable, []
+    for subject in scene.subjects:
+        try:
+            found.append(explain(subject, scene, scene.facts(subject.namespace, catalog), settings))
+        except ValueError as error:
+            errors.append(UserError(f"{subject.kind} {subject.name}: {error}"))
+    if found:
+        _warn(scene.warnings)
+        _print(output, [each.as_json() for each in found], (line for each in found for line in display.pod_lines(each)))
+    _finish(errors, denied=any(each.denial for each in found))
+
+
+def _from_cluster(client: Client, names: list[str], namespace: str, settings: Settings, output: Format) -> None:
+    scene = live.scene_of(client, namespace)
+    catalog, errors, found = Catalog.of(scene.profiles.values()), [], []
+    for name in (each.removeprefix("pod/").removeprefix("pods/") for each in names):
+        if not name or (whole := client.get_whole(Pod.KIND, name, namespace)) is None:
+            errors.append(UserError(f"there is no pod {name} in namespace {namespace}"))
+            continue
+        ratio = live.cpu_ratio_of(client, whole["spec"].get("nodeName", ""))
+        found.append(explain_running(live.subject_of(whole), scene, catalog, settings, ratio))
+    if found:
+        _warn(scene.warnings)
+        _print(
+            output, [each.as_json() for each in found], (line for each in found for line in display.running_lines(each))
+        )
+    _finish(errors, denied=any(each.now.denial for each in found))
+
+
+@app.command()
+def profile(
+    files: Files,
+    more_files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="More of them.")] = None,
+    recursive: Recursive = False,
+    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Look only there, not in all.")] = "",
+    addon_namespace: AddonNamespace = None,
+    feature_gates: Gates = None,
+    output: options.Output = Format.TEXT,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """List the running workloads that the profiles in the files would alter. It changes nothing.
+
+    Exits 1 if a profile would be refused, or would have a pod denied.
+    """
+    paths = [*(files or []), *(more_files or [])]
+    given = manifests.read(paths, recursive=recursive)
+    client = options.connect(kubeconfig, context)
+    scene = live.scene_of(client, namespace)
+    installed = Catalog.of(scene.profiles.values())
+    scene.add(given, namespace or "default")
+    if not scene.written:
+        raise UserError(f"no ClusterColocationProfile in {', '.join(paths)}")
+    trial = Trial(installed, scene, _settings(live.settings_of(client), addon_namespace, feature_gates))
+    candidates = trial.candidates.rules
+    if faults := [scene.written[rule.name].describe(problem) for rule in candidates for problem in rule.problems()]:
+        for fault in faults:
+            terminal.say(f"refused: {fault}")
         raise typer.Exit(1)
+    _warn(scene.warnings)
+    everyone = Catalog.of(scene.profiles.values()).rules
+    _warn(dict.fromkeys(each for rule in candidates for each in advice.against_others(rule, everyone)))
+
+    pods = client.each_whole(Pod.KIND, namespace, fields="status.phase!=Succeeded,status.phase!=Failed")
+    impacts = trial.impacts(map(live.subject_of, pods), live.Workloads(client).of)
+    _print(output, [each.as_json() for each in impacts], display.impact_lines(impacts, candidates))
+    _finish([], denied=any(each.denial for each in impacts))
+
+
+def _settings(found: Settings, addon_namespace: str | None, gates: str | None) -> Settings:
+    try:
+        chosen = found.gates if gates is None else parse_feature_gates(gates, FEATURE_GATES)
+    except argparse.ArgumentTypeError as error:
+        raise UserError(f"--feature-gates: {error}") from None
+    return Settings(addon_namespace or found.own_namespace, chosen)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        terminal.warn(warning)
+
+
+def _print(output: Format, results: list[Json], lines: Iterable[Text]) -> None:
+    if output is Format.JSON:
+        print(json.dumps(results, indent=2))
+        return
+    screen = terminal.console()
+    for line in lines:
+        screen.print(line)
+
+
+def _finish(errors: Sequence[UserError], *, denied: bool) -> None:
+    for error in errors:
+        terminal.say(f"koordctl: {error}")
+    if errors or denied:
+        raise typer.Exit(2 if errors else 1)

@@ -1,47 +1,87 @@
 """Explanations for people."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich.text import Text
 
+from koord.admission import fields
+from koord.admission.profiles import Rule
+from koordctl.explain.attribution import Attributed
 from koordctl.explain.pod import Explanation
+from koordctl.explain.profile import Impact
+from koordctl.explain.running import RunningPod
 from koordctl.terminal import printable
+
+_GOOD, _BAD = "bold green", "bold red"
 
 
 def pod_lines(explanation: Explanation) -> Iterator[Text]:
-    subject, admission = explanation.subject, explanation.admission
-    changes = [] if admission.denial else list(_changes(subject.pod, admission.pod, ""))
-    verdict = ("denied", "bold red") if admission.denial else ("changed" if changes else "unchanged", "bold green")
-    yield Text.assemble((printable(f"{subject.kind} {subject.namespace}/{subject.name}"), "bold"), ": ", verdict)
-    yield from (Text(f"  {printable(reason)}") for reason in admission.reasons)
-    yield from (Text(f"  warning: {printable(warning)}", "yellow") for warning in admission.warnings)
-    for sign, line in changes:
-        yield Text(f"  {sign} {printable(line)}", {"+": "green", "-": "red", "~": "cyan"}[sign])
+    subject = explanation.subject
+    verdict = ("denied", _BAD) if explanation.denial else ("changed" if explanation.changes else "unchanged", _GOOD)
+    yield _title(subject.kind, subject.namespace, subject.name, verdict)
+    yield from _body(explanation)
 
 
-def _changes(old: Any, new: Any, path: str) -> Iterator[tuple[str, str]]:
-    if old == new:
-        return
-    if isinstance(old, dict | None) and isinstance(new, dict | None) and (old or new):
-        for key in (old or {}) | (new or {}):
-            child = f"{path}.{key}".removeprefix(".") if key.isidentifier() else f"{path}[{key}]"
-            yield from _changes((old or {}).get(key), (new or {}).get(key), child)
-    elif (before := _by_name(old)) and (after := _by_name(new)) and before != after:
-        for name in before | after:
-            yield from _changes(before.get(name), after.get(name), f"{path}[{name}]")
-    elif old is None or new is None:
-        yield ("+", f"{path}: {_show(new)}") if old is None else ("-", f"{path}: {_show(old)}")
+def running_lines(running: RunningPod) -> Iterator[Text]:
+    now, subject = running.now, running.now.subject
+    verdict = f"changed by profile {', '.join(running.profiles)}" if running.profiles else "changed by no profile"
+    yield _title(subject.kind, subject.namespace, subject.name, (verdict, _GOOD))
+    yield from _diff(running.done)
+    yield from _plain(running.enforced)
+    if now.denial or now.changes:
+        yield Text.assemble(
+            "Created now, it would be ", ("denied", _BAD) if now.denial else ("different", "bold yellow")
+        )
     else:
-        yield "~", f"{path}: {_show(old)} -> {_show(new)}"
+        yield Text("Created now, it would be the same")
+    yield from _body(now, omit=running.enforced)
 
 
-def _by_name(items: Any) -> dict[str, Any]:
-    if isinstance(items, list) and all(isinstance(item, dict) and "name" in item for item in items):
-        return {str(item["name"]): item for item in items}
-    return {}
+def impact_lines(impacts: Sequence[Impact], candidates: Sequence[Rule]) -> Iterator[Text]:
+    for impact in impacts:
+        pods = _count(impact.pods, "pod")
+        verdict = (f"{pods} would be denied", _BAD) if impact.denial else (f"{pods} would change", _GOOD)
+        yield _title(impact.kind, impact.namespace, impact.name, verdict)
+        yield from _plain([impact.denial] if impact.denial else [])
+        yield from _diff(impact.changes.values())
+    for rule in candidates:
+        its = [impact for impact in impacts if rule.name in impact.profiles]
+        share = f"; it would draw {rule.percent}% of these pods" if its and rule.percent < 100 else ""
+        summary = f"{_count(len(its), 'running workload')}, with {_count(sum(each.pods for each in its), 'pod')}{share}"
+        yield Text(printable(f"Profile {rule.name} would alter {summary if its else 'no running workload'}"), "bold")
+    if impacts:
+        yield Text("A pod changes only when it is replaced.")
+
+
+def _title(kind: str, namespace: str, name: str, verdict: tuple[str, str]) -> Text:
+    return Text.assemble((printable(f"{kind} {namespace}/{name}"), "bold"), ": ", (printable(verdict[0]), verdict[1]))
+
+
+def _body(explanation: Explanation, omit: Sequence[str] = ()) -> Iterator[Text]:
+    if explanation.denial:
+        yield Text(f"  {printable(explanation.denial)}", "red")
+    yield from _plain(reason for reason in explanation.reasons if reason not in omit)
+    yield from (Text(f"  warning: {printable(warning)}", "yellow") for warning in explanation.warnings)
+    yield from _diff(explanation.changes)
+
+
+def _plain(lines: Iterable[str]) -> Iterator[Text]:
+    return (Text(f"  {printable(line)}") for line in lines)
+
+
+def _diff(changes: Iterable[Attributed]) -> Iterator[Text]:
+    for (path, old, new), _, cause in changes:
+        sign, colour = ("+", "green") if old is None else ("-", "red") if new is None else ("~", "cyan")
+        values = " -> ".join(_show(each) for each in (old, new) if each is not None)
+        line = printable(f"{sign} {fields.show(path)}: {values}")
+        yield Text.assemble("  ", (line, colour), (f"  ({printable(cause)})", "dim"))
 
 
 def _show(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) and value else json.dumps(value, ensure_ascii=False)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

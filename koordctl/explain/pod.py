@@ -1,56 +1,113 @@
-"""What would happen to each pod in a scene if it were created."""
+"""What would happen to a pod if it were created."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from koord.admission import profiles
-from koord.admission.editing import copy_of, peek
-from koord.admission.mutation import FEATURE_GATES, Admission, Facts, Settings, admit
-from koord.api.meta import Json
+from koord.admission import validation
+from koord.admission.audit import audit
+from koord.admission.editing import peek, updated
+from koord.admission.mutation import Admission, Effect, Facts, Outcome, Settings, admit
+from koord.admission.profiles import with_priority
+from koord.api import classes
+from koord.api.meta import Json, convert
+from koord.api.pod import Pod
 from koord.api.selector import LabelSelector
-from koordctl.errors import UserError
+from koordctl.explain.attribution import Attributed, attributed
 from koordctl.explain.scene import Scene, Subject
+from webhook.routes import POD_VALIDATION_GATE
+
+_OF_A_JOB = ("job-name", "batch.kubernetes.io/job-name")
+# What Kubernetes adds to the pods of each kind of workload. {} is the workload's name.
+_CONTROLLER_LABELS = {
+    "Job": dict.fromkeys(_OF_A_JOB, "{}") | {"batch.kubernetes.io/controller-uid": "0"},
+    "CronJob": dict.fromkeys(_OF_A_JOB, "{}-0") | {"batch.kubernetes.io/controller-uid": "0"},
+    "Deployment": {"pod-template-hash": "0"},
+    "DaemonSet": {"controller-revision-hash": "0", "pod-template-generation": "1"},
+    "StatefulSet": {
+        "controller-revision-hash": "{}-0",
+        "statefulset.kubernetes.io/pod-name": "{}-0",
+        "apps.kubernetes.io/pod-index": "0",
+    },
+}
 
 
 @dataclass(frozen=True)
 class Explanation:
     subject: Subject
-    admission: Admission
+    pod: Json
+    denial: str = ""
+    reasons: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    changes: tuple[Attributed, ...] = ()
 
     def as_json(self) -> Json:
         return {
             "name": self.subject.name,
-            "allowed": not self.admission.denial,
-            "reasons": self.admission.reasons,
-            "warnings": list(self.admission.warnings),
-            "object": self.admission.pod,
+            "allowed": not self.denial,
+            "reasons": [*filter(None, [self.denial]), *self.reasons],
+            "warnings": list(self.warnings),
+            "object": self.pod,
         }
 
 
-def explain(subject: Subject, scene: Scene, own_namespace: str) -> Explanation:
-    """A profile with a probability is shown as winning its draw, unless it never can."""
-    pod = copy_of(subject.pod)
+def explain(subject: Subject, scene: Scene, facts: Facts, settings: Settings) -> Explanation:
+    """Raises ValueError if the pod is malformed."""
+    pod = _with_controller_labels(subject, facts)
     # The API server fills in the priority before any webhook sees the pod.
     if name := peek(pod, "spec").get("priorityClassName"):
         if name not in scene.priority_classes:
-            return Explanation(subject, Admission(pod, denial=f"the pod's PriorityClass {name!r} is not in the files"))
-        profiles.set_priority(pod, scene.priority_classes[name])
+            return Explanation(subject, pod, f"the pod's PriorityClass {name!r} is not in the {scene.origin}")
+        pod = with_priority(pod, scene.priority_classes[name])
     elif defaults := [each for each in scene.priority_classes.values() if each.global_default]:
-        profiles.set_priority(pod, min(defaults, key=lambda each: each.value))
+        pod = with_priority(pod, min(defaults, key=lambda each: each.value))
 
-    labels = scene.namespace_labels(subject.namespace)
-    facts = Facts(subject.namespace, labels, list(scene.profiles.values()), scene.priority_classes.get, roll=lambda: 0)
-    try:
-        admission = admit(pod, facts, Settings(own_namespace, FEATURE_GATES))
-    except ValueError as error:
-        raise UserError(f"{subject.kind} {subject.name}: {error}") from None
+    admission = admit(pod, facts, settings)
+    if admission.denial:
+        return Explanation(subject, admission.pod, admission.denial)
+    if admission.exempt:
+        return Explanation(subject, pod, reasons=admission.notes)
+    admitted = convert({**admission.pod, "status": {}}, Pod)
+    return Explanation(
+        subject,
+        admission.pod,
+        validation.refusal(admitted, settings.gates) if settings.gates[POD_VALIDATION_GATE] else "",
+        (*(each.message for each in _outcomes(admission, facts, settings)), *admission.notes, treatment(admitted)),
+        (*admission.warnings, *_about_scene(subject, scene, facts)),
+        tuple(attributed(pod, admission.pod, admission.outcomes)),
+    )
 
-    warnings = [
-        f"profile {profile.name} matches nothing: {problem}"
-        for profile in scene.profiles.values()
-        for problem in profiles.selector_problems(profile.spec)
-    ]
+
+def _with_controller_labels(subject: Subject, facts: Facts) -> Json:
+    """Their values are made up, so only those are added that some profile looks at."""
+    missing = _CONTROLLER_LABELS.get(subject.kind, {}).keys() - peek(subject.pod, "metadata", "labels").keys()
+    wanted = missing and missing & {each.key for rule in facts.catalog.rules for each in rule.selector.requirements()}
+    values = {key: _CONTROLLER_LABELS[subject.kind][key].format(subject.name) for key in sorted(wanted)}
+    return updated(subject.pod, "metadata", "labels", values=values)
+
+
+def treatment(pod: Pod) -> str:
+    qos, priority = classes.effective_qos(pod), classes.effective_priority(pod)
+    return (
+        f"its QoS class is {qos}{'' if classes.declared_qos(pod) else ' by default'}, "
+        f"its priority class is {priority}{'' if classes.declared_priority(pod) else ' by default'}, "
+        f"and to Kubernetes it is {classes.tier(pod)}"
+    )
+
+
+def _outcomes(admission: Admission, facts: Facts, settings: Settings) -> Iterator[Outcome]:
+    """One for every profile, in name order."""
+    matched = {each.rule.name: each for each in (*admission.outcomes, *audit(admission, facts, settings))}
+    labels = peek(admission.received, "metadata", "labels")
+    for rule in facts.catalog.rules:
+        why = "" if rule.name in matched else rule.mismatch(labels, facts.namespace_labels)
+        yield matched.get(rule.name) or Outcome(rule, Effect.NOT_MATCHED, f"profile {rule.name} does not match: {why}")
+
+
+def _about_scene(subject: Subject, scene: Scene, facts: Facts) -> Iterator[str]:
+    rules = facts.catalog.rules
+    for rule in rules:
+        yield from (f"profile {rule.name} matches nothing: {problem}" for problem in rule.selector_problems)
     if subject.namespace not in scene.namespaces and any(
-        outcome.profile.spec.namespace_selector != LabelSelector() for outcome in admission.outcomes
+        rule.spec.namespace_selector != LabelSelector() for rule in rules
     ):
-        warnings.append(f"Namespace {subject.namespace} is not in the files, so it is taken to have no labels")
-    return Explanation(subject, replace(admission, warnings=(*admission.warnings, *warnings)))
+        yield f"Namespace {subject.namespace} is not in the {scene.origin}, so it is taken to have no labels"

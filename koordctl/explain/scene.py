@@ -1,4 +1,4 @@
-"""A cluster as a set of files describes it."""
+"""A cluster as a set of files describes it, alone or laid over a live one."""
 
 import difflib
 from collections.abc import Iterable, Iterator
@@ -6,11 +6,15 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from koord.admission import pod_schema, profiles
+from koord.admission import advice, pod_schema
+from koord.admission.catalog import Catalog
+from koord.admission.mutation import Facts
+from koord.admission.profiles import Rule
 from koord.api import names
 from koord.api.classes import PRIORITY_VALUES
 from koord.api.core import Namespace, PriorityClass
-from koord.api.meta import Json, Object, ObjectMeta, Struct, without_nulls
+from koord.api.meta import Json, Object, ObjectMeta, Struct, convert, without_nulls
+from koord.api.pod import Pod
 from koord.api.profile import ClusterColocationProfile, ProfileSpec
 from koord.api.selector import LabelSelector
 from koord.kube.client import Obj
@@ -64,21 +68,33 @@ class Subject:
 class Scene:
     """Of two objects with one name the later wins, as with `kubectl apply`."""
 
+    origin: str = "files"
     subjects: list[Subject] = field(default_factory=list)
     profiles: dict[str, ClusterColocationProfile] = field(default_factory=dict)
+    written: dict[str, Manifest] = field(default_factory=dict)  # Each profile that comes from a file.
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     priority_classes: dict[str, PriorityClass] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    unreadable: list[UserError] = field(default_factory=list)  # Pods and workloads; no other depends on one.
 
     @classmethod
-    def of(cls, found: Iterable[Manifest], default_namespace: str) -> "Scene":
+    def built_in(cls) -> "Scene":
         scene = cls()
         for name, value in _BUILT_IN_PRIORITIES.items():
             scene.priority_classes[name] = PriorityClass(metadata=ObjectMeta(name=name), value=value)
-        for manifest in found:
-            for each in scene._expanded(manifest) if is_application(manifest) else [manifest]:
-                scene._add(each, default_namespace)
         return scene
+
+    def add(self, found: Iterable[Manifest], default_namespace: str) -> None:
+        for manifest in found:
+            for each in self._expanded(manifest) if is_application(manifest) else [manifest]:
+                self._add(each, default_namespace)
+        for name, manifest in self.written.items():
+            advised = advice.about_profile(Rule(self.profiles[name]), self.priority_classes.get)
+            self.warnings += map(manifest.describe, advised)
+
+    def facts(self, namespace: str, catalog: Catalog) -> Facts:
+        """A profile with a probability is shown as winning its draw, unless it never can."""
+        return Facts(namespace, self.namespace_labels(namespace), catalog, self.priority_classes.get, lambda _: 0)
 
     def namespace_labels(self, name: str) -> dict[str, str]:
         return self.namespaces.get(name, {}) | {names.NAMESPACE_NAME: name}
@@ -103,7 +119,8 @@ class Scene:
         if manifest.kind == ClusterColocationProfile.KIND.name:
             profile = _named(manifest, ClusterColocationProfile)
             self.profiles[profile.name] = profile
-            doubts = (*_unknown_fields(manifest.body), *profiles.doubts(profile.spec))
+            self.written[profile.name] = manifest
+            doubts = _unknown_fields(manifest.body)
         elif manifest.kind == Namespace.KIND.name:
             namespace = _named(manifest, Namespace)
             self.namespaces[namespace.name] = namespace.metadata.labels
@@ -111,13 +128,18 @@ class Scene:
             priority_class = _named(manifest, PriorityClass)
             self.priority_classes[priority_class.name] = priority_class
         elif manifest.kind == "Pod" or manifest.kind in _TEMPLATE_PATHS:
-            self.subjects.append(_subject(manifest, default_namespace))
-            doubts = (f"unknown field {path} is ignored" for path in pod_schema.unknown_fields(self.subjects[-1].pod))
+            try:
+                self.subjects.append(subject := _subject(manifest, default_namespace))
+            except UserError as error:
+                self.unreadable.append(error)
+                return
+            unknown = pod_schema.unknown_fields(subject.pod, path=".".join(_TEMPLATE_PATHS.get(manifest.kind, ())))
+            doubts = (f"unknown field {path} is ignored" for path in unknown)
         elif manifest.kind == "LimitRange" and any(each.max for each in manifest.typed(_LimitRange).spec.limits):
             doubts = ["a max on cpu or memory makes Kubernetes refuse translated pods, which is not shown here"]
         elif close := difflib.get_close_matches(manifest.kind.lower(), _KINDS, n=1, cutoff=0.9):
             doubts = [f"it is left out; did you mean {_KINDS[close[0]]}?"]
-        self.warnings += (f"{manifest.where}: {manifest.kind}: {doubt}" for doubt in doubts)
+        self.warnings += map(manifest.describe, doubts)
 
 
 def _named(manifest: Manifest, kind: type[Obj]) -> Obj:
@@ -135,6 +157,10 @@ def _subject(manifest: Manifest, default_namespace: str) -> Subject:
     if problem := next(pod_schema.type_problems(pod, path=".".join(path)), None):
         raise manifest.error(problem)
     pod, metadata = without_nulls(pod), manifest.typed(Object).metadata
+    try:
+        convert(pod, Pod)
+    except ValueError as error:
+        raise manifest.error(str(error).replace("`$", ".".join(("`$", *path)))) from None
     if not pod.get("spec", {}).get("containers"):
         raise manifest.error(f"it has no {'.'.join((*path, 'spec', 'containers'))}")
     if path:

@@ -3,7 +3,10 @@
 import json
 import os
 import signal
+from contextlib import contextmanager
 from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
 
 from koord.api import quantity
 from tests.support import eventually, get, kubectl, run
@@ -12,6 +15,7 @@ OURS = "koordinator-system"
 STRATEGY = "node.koordinator.sh/colocation-strategy"
 FAST_REPORTS = '{"metricReportIntervalSeconds": 5}'
 MUTATING = "mutatingwebhookconfiguration/koordinator-mutating-webhook-configuration"
+VALIDATING = "validatingwebhookconfiguration/koordinator-validating-webhook-configuration"
 
 
 def apply(*objects):
@@ -43,6 +47,39 @@ def webhook_replicas_agree(pod):
         return "denied the request" in done.stderr or "selfLink" in done.stdout
 
     eventually(lambda: all(reached() for _ in range(3)))
+
+
+@contextmanager
+def webhook_edited(configuration, name, **fields):
+    """The API server takes a moment to notice, both ways."""
+
+    def patch(values):
+        hook = {"name": f"{name}.koordinator.sh", **values}
+        kubectl("patch", configuration, "--type=strategic", "-p", json.dumps({"webhooks": [hook]}))
+
+    (before,) = (each for each in get(configuration)["webhooks"] if each["name"].startswith(name))
+    patch(fields)
+    try:
+        yield
+    finally:
+        patch(
+            {
+                field: {**before[field], "$patch": "replace"} if field.endswith("Selector") else before[field]
+                for field in fields
+            }
+        )
+
+
+def unchecked(name):
+    """As if that validating webhook were down."""
+    return webhook_edited(VALIDATING, name, objectSelector={"matchLabels": {"no": "object"}})
+
+
+def metric(app, name, **labels):
+    """Summed over the replicas."""
+    families = (each for pod in our_pods(app) for each in text_string_to_metric_families(fetch(pod, 8080, "/metrics")))
+    samples = (sample for family in families for sample in family.samples if sample.name == name)
+    return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
 def allocatable(node):

@@ -11,6 +11,8 @@ from tests.builders import BATCH_CPU, EXAMPLES, raw_pod, raw_profile
 from tests.cluster.actions import FAST_REPORTS, STRATEGY, allocatable, apply, webhook_replicas_agree
 from tests.support import eventually, kubectl, require
 
+collect_ignore = ["strict"]  # It needs a sandbox of its own, so it runs only when it is named.
+
 
 @pytest.fixture(autouse=True)
 def _sandbox(request):

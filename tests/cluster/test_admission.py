@@ -9,16 +9,12 @@ import pytest
 
 from certs import issue
 from scripts import generate
-from tests.builders import BATCH_CPU, QOS, batch, container, raw_pod, raw_profile
+from tests.builders import BATCH_CPU, QOS, batch, container, pod_in, raw_profile
 from tests.cluster.actions import MUTATING, OURS, admitted, apply, dry_create, events, fetch, our_pods
 from tests.support import eventually, get, kubectl
 
 NATIVE = container(requests={"cpu": "250m"}, limits={"cpu": "1"})
 SECRET = ("secret/koordinator-webhook-certs", "-n", OURS)
-
-
-def pod_in(namespace, *containers, metadata=None, **fields):
-    return raw_pod(*containers, metadata={"namespace": namespace, **(metadata or {})}, **fields)
 
 
 def test_a_repeat_call_drops_a_limit_ranges_defaults_and_adds_no_second_suffix(namespace, profile):

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.builders import BATCH_CPU, MI, batch, container, raw_pod
+from tests.builders import BATCH_CPU, BE, MI, batch, container, raw_pod
 from tests.cluster.actions import allocatable, apply, events, limits, running_pod
 from tests.support import eventually, get, koordctl, kubectl, run
 
@@ -21,7 +21,7 @@ def _resumed(lending):
 
 @pytest.fixture
 def borrower(namespace):
-    fields = {"labels": {"app": "a"}, "metadata": {"namespace": namespace}, "terminationGracePeriodSeconds": 1}
+    fields = {"labels": BE | {"app": "a"}, "metadata": {"namespace": namespace}, "terminationGracePeriodSeconds": 1}
     apply(raw_pod(container(limits=batch("300", "64Mi")), nodeName="node2", **fields))
     return running_pod(namespace)
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from tests.builders import BATCH_CPU, BATCH_MEMORY, GI
-from tests.cluster.actions import OURS, allocatable, apply, colocation_config, events, fetch, our_pods
+from tests.cluster.actions import OURS, allocatable, apply, colocation_config, events, fetch, our_pods, unchecked
 from tests.support import eventually, get, kubectl
 
 OWN = {"name": "slo-controller-config", "namespace": OURS}
@@ -49,7 +49,8 @@ def test_bad_json_keeps_the_last_good_configuration_and_raises_one_event(lending
     colocation_config(capped(10))
     lends_memory(10)
 
-    colocation_config('{"enable": false,')
+    with unchecked("vconfigmap"):
+        eventually(lambda: colocation_config('{"enable": false,') is None)
     (message,) = eventually(lambda: events("ack-slo-config", "ColocationCfgUnmarshalFailed"))
     kubectl(
         "patch",

@@ -22,6 +22,8 @@ from tests.support import kubectl
         ("koordlet", "patch pods"),
         ("koordlet", f"get secrets -n {OURS}"),
         ("koord-manager", "patch nodes"),
+        ("koord-manager", "patch pods"),
+        ("koord-webhook", f"get configmaps/slo-controller-config -n {OURS}"),
         ("koord-manager", "list configmaps -n kube-system"),
         ("koord-manager", f"get secrets/koordinator-webhook-certs -n {OURS}"),
         ("koord-webhook", f"list secrets -n {OURS}"),

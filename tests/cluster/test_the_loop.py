@@ -28,7 +28,7 @@ ENABLED = {"koordinator.sh/enable-colocation": "true"}
 
 def batch_pod(namespace, cpu="100", memory="64Mi", **fields):
     work = container(limits=batch(cpu, memory), **fields)
-    apply(raw_pod(work, metadata={"namespace": namespace}, nodeSelector={"kubernetes.io/hostname": "node2"}))
+    apply(raw_pod(work, labels=BE, metadata={"namespace": namespace}, nodeSelector={"kubernetes.io/hostname": "node2"}))
     return running_pod(namespace)
 
 

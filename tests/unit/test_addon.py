@@ -5,8 +5,8 @@ import re
 import pytest
 import yaml
 
+from controllers.main import FEATURE_GATES as MANAGER_GATES
 from koord import __version__
-from koord.admission.mutation import FEATURE_GATES as WEBHOOK_GATES
 from koord.api.classes import PRIORITY_VALUES
 from koord.api.profile import ProfileSpec
 from koord.runtime import flags
@@ -19,6 +19,7 @@ from nodeagent.main import FEATURE_GATES as AGENT_GATES
 from scripts import generate
 from tests.builders import ROOT
 from tests.definition_cases import CASES
+from webhook.routes import FEATURE_GATES as WEBHOOK_GATES
 
 
 @pytest.fixture(scope="module")
@@ -111,6 +112,9 @@ def test_the_namespace_parameter_reaches_everything():
     [
         ({"webhook": {"failurePolicy": "Fail", "replicas": 0}}, "webhook.replicas under failurePolicy=Fail"),
         ({"agent": {"resources": {"limits": {"memory": "abc"}}}}, "agent.resources.limits.memory"),
+        ({"applicationNamespaces": ["a"], "webhook": {"enabled": False}}, "webhook.enabled for applicationNamespaces"),
+        ({"applicationNamespaces": ["a,b"]}, "applicationNamespaces"),
+        ({"manager": {"manageAllProfiles": True}}, "featureGates ColocationProfileController"),
         ({"namespce": "x"}, "namespce: field not allowed"),
         ({"webhook": {"failurePolicy": "Maybe"}}, "webhook.failurePolicy"),
     ],
@@ -136,6 +140,14 @@ def test_the_component_passes_on_every_field():
 
     assert set(spec) == set(ProfileSpec.__struct_encode_fields__)
     assert component(spec)["spec"] == spec
+
+
+def test_the_components_switches_go_in_the_metadata():
+    rendered = component({"audit": True, "controllerManaged": True})
+
+    assert rendered["spec"] == {}
+    assert rendered["metadata"]["annotations"] == {"config.koordinator.sh/audit": "true"}
+    assert rendered["metadata"]["labels"] == {"config.koordinator.sh/controller-managed": "true"}
 
 
 def test_the_component_omits_nulls():
@@ -239,12 +251,12 @@ def test_settings_reach_their_own_component():
         "requests": {"cpu": "50m", "memory": "1Gi"},
         "limits": {"cpu": "1"},
     }
-    assert (agent["args"][-1], webhook["args"]) == (
+    assert (agent["args"][-1], webhook["args"][1:]) == (
         "--feature-gates=BatchResource=false,AllAlpha=true",
         ["--feature-gates=AllAlpha=true"],
     )
     assert specs["koordlet"]["nodeSelector"]["infra"] == "true"
-    assert "--slo-config-name=mine" in manager["args"]
+    assert manager["args"][0] == webhook["args"][0] == "--slo-config-name=mine"
     assert [specs[name].get("tolerations") for name in ("koord-manager", "koord-webhook")] == [
         [{"key": "k", "value": "true"}],
         None,
@@ -255,7 +267,7 @@ def test_settings_reach_their_own_component():
 def test_the_addon_accepts_exactly_the_daemons_gates():
     pattern = re.search(r"featureGates: .*?\( \*\((.*?)\)", (ROOT / "addon/parameter.cue").read_text())[1]
 
-    assert set(pattern.split("|")) == {"AllAlpha", "AllBeta", *WEBHOOK_GATES, *AGENT_GATES}
+    assert set(pattern.split("|")) == {"AllAlpha", "AllBeta", *WEBHOOK_GATES, *MANAGER_GATES, *AGENT_GATES}
 
 
 @pytest.mark.parametrize(
@@ -272,6 +284,41 @@ def test_feature_gates(text, gates):
     flags.add_feature_gates(parser, {"Off": False, "On": True})
 
     assert tuple(parser.parse_args([f"--feature-gates={text}"]).feature_gates.values()) == gates
+
+
+def hooks(objects):
+    return {hook["name"].partition(".")[0]: hook for each in objects for hook in each.get("webhooks", ())}
+
+
+def test_what_fails_closed_and_for_how_long():
+    found = hooks(
+        render_addon(
+            {"webhook": {"failurePolicy": "Fail"}, "featureGates": "AllAlpha=true", "applicationNamespaces": []}
+        )
+    )
+
+    assert {name for name, hook in found.items() if hook["failurePolicy"] == "Ignore"} == {
+        *("vconfigmap", "vprofile", "vnode", "mnode-status")
+    }
+    assert (len(found), {hook["timeoutSeconds"] for hook in found.values()}) == (9, {5})
+
+
+@pytest.mark.parametrize(
+    "gates", ["", "AllAlpha=true,NodeMutatingWebhook=false", "PodValidatingWebhook=true, AllBeta=false,AllBeta=false"]
+)
+def test_the_addon_registers_the_routes_that_the_gates_switch_on(gates):
+    on = flags.parse_feature_gates(gates, WEBHOOK_GATES)
+    gated = {"vpod": "PodValidating", "vconfigmap": "ConfigMapValidating", "vnode": "NodeValidating"}
+    gated |= {"mnode-status": "NodeMutating", "mreservation-create": "ReservationMutating"}
+
+    found = hooks(render_addon({"featureGates": gates}))
+
+    assert set(found) == {"mpod-create", "vprofile", *(name for name, gate in gated.items() if on[f"{gate}Webhook"])}
+
+
+@pytest.mark.parametrize(("version", "conditions"), [("1.27.9", False), ("1.28.0", True)])
+def test_match_conditions_are_there_once_the_api_server_has_them(version, conditions):
+    assert ("matchConditions" in hooks(render_addon({"kubernetesVersion": version}))["vpod"]) == conditions
 
 
 def test_replicated_components_are_spread_and_have_a_budget(objects):

@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from certs import issue, rotation
+from certs.serving import ServingCertificate
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
 HOSTS = ["service.ours.svc", "localhost"]
@@ -78,3 +79,41 @@ def test_a_certificate_never_outlives_its_ca():
     leaf = issue.new_leaf(authority, HOSTS, now=NOW)
 
     assert leaf.certificate.not_valid_after_utc == authority.certificate.not_valid_after_utc
+
+
+@pytest.mark.parametrize("days_left", [100, 3000], ids=["about to expire", "sound"])
+def test_what_is_served_stays_trusted_when_the_secret_is_given_another_ca(first, days_left):
+    authority = issue.new_authority("theirs", now=NOW - timedelta(days=9), lifetime=timedelta(days=days_left))
+    theirs = rotation.Plan(
+        authority, issue.new_leaf(authority, HOSTS, now=NOW - timedelta(days=9)), authority.certificate_pem, ()
+    )
+    served = first.leaf.certificate
+
+    result = rotation.plan(theirs.secret_data(), HOSTS, published=first.bundle, now=NOW, served=served)
+    again = rotation.plan(result.secret_data(), HOSTS, published=result.bundle, now=NOW, served=served)
+
+    assert trusts(result, first.leaf)
+    assert trusts(result, result.leaf)
+    assert (again.reasons, again.bundle) == ((), result.bundle)
+    assert not trusts(plan(result.secret_data(), now=NOW + rotation.OVERLAP), first.leaf)
+
+
+def test_no_handshake_fails_as_the_ca_expires(first):
+    """With a day left on the CA, and a pass of the sync each hour for two days."""
+    start = NOW + timedelta(days=3649)
+    data, published, served = first.secret_data(), first.bundle, first.leaf
+
+    for now in (start + timedelta(hours=hour) for hour in range(48)):
+        result = rotation.plan(data, HOSTS, published=published, now=now, served=served.certificate)
+        assert trusts(result, served, now)
+        data, published, served = result.secret_data(), result.bundle, result.leaf
+
+    assert len(issue.load_bundle(published)) == 1
+
+
+def test_a_replica_is_unready_once_its_certificate_has_expired(first, tmp_path):
+    serving = ServingCertificate(tmp_path)
+    serving.install(first.leaf)
+    expiry = first.leaf.certificate.not_valid_after_utc.timestamp()
+
+    assert (serving.problem(expiry - 1), serving.problem(expiry)) == (None, "the serving certificate has expired")

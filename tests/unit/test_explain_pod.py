@@ -1,4 +1,6 @@
 import json
+import os
+import re
 
 import pytest
 
@@ -54,9 +56,9 @@ def test_text_shows_each_change_and_takes_users_text_as_text():
     lines = explain(profile, raw_pod(NATIVE), flags=()).stdout.splitlines()
 
     assert lines[:2] == ["Pod default/web: changed", "  profile profile applies"]
-    assert f"  + metadata.labels[{QOS}]: BE" in lines
-    assert "  - spec.containers[app].resources.requests.cpu: 1" in lines
-    assert "  + metadata.annotations.note: [red]\\x1b[2J" in lines
+    assert f"  + metadata.labels[{QOS}]: BE  (profile profile)" in lines
+    assert "  - spec.containers[app].resources.requests.cpu: 1  (translation, for profile profile)" in lines
+    assert "  + metadata.annotations.note: [red]\\x1b[2J  (profile profile)" in lines
 
 
 @pytest.mark.parametrize(
@@ -110,3 +112,133 @@ def test_bad_arguments_exit_2_with_one_line(arguments, cause):
 
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("example", "pods", "changed"), [("spark", "spark-pods", [False, True]), ("mesh", "mesh-job", [True])]
+)
+def test_the_other_examples(example, pods, changed):
+    done = koordctl("explain", "pod", "-f", EXAMPLES / f"{example}.yaml", EXAMPLES / f"manifests/{pods}.yaml", "-ojson")
+
+    results = json.loads(done.stdout)
+    assert [each["object"]["spec"].get("priority") == 5000 for each in results] == changed
+    assert (done.stderr, [each["warnings"] for each in results]) == ("", [[]] * len(changed))
+
+
+def test_each_field_has_its_profile_and_each_other_profile_its_reason():
+    profiles = [
+        raw_profile("a", schedulerName="a", labelSuffixes={"app": "-x"}),
+        raw_profile("b", schedulerName="b", patch={"spec": {"containers": [container("extra")]}}),
+        raw_profile("c", selector={"matchExpressions": [{"key": "app", "operator": "In", "values": ["x", "y"]}]}),
+        raw_profile("d", metadata={"annotations": {"config.koordinator.sh/audit": "true"}}, labels={"d": "d"}),
+    ]
+
+    text = explain(*profiles, raw_pod(labels={"app": "web"}), flags=()).stdout
+
+    assert "  ~ metadata.labels.app: web -> web-x  (profile a)\n" in text
+    assert "  + spec.schedulerName: b  (profile b)\n" in text
+    assert re.search(r"\+ spec.containers\[extra\]: .*  \(profile b\)\n", text)
+    assert (
+        "profile c does not match: the pod's labels do not fit its selector: it wants app in (x,y), but it is 'web'"
+        in text
+    )
+    assert "profile d is under audit, and would change metadata.labels.d\n" in text
+    assert "warning: profiles a and b set spec.schedulerName differently" in text
+
+
+def test_the_diff_is_coloured_on_a_terminal():
+    environment = {key: value for key, value in os.environ.items() if key != "NO_COLOR"} | {
+        "FORCE_COLOR": "1",
+        "TERM": "xterm",
+    }
+
+    done = koordctl(
+        "explain", "pod", "-f-", feed=json.dumps([raw_profile(qosClass="BE"), raw_pod(NATIVE)]), env=environment
+    )
+
+    assert "\x1b[32m+ metadata.labels" in done.stdout
+    assert "\x1b[31m- spec.containers" in done.stdout
+
+
+def test_a_pod_that_validation_refuses_exits_1():
+    done = explain(raw_profile(priorityClassName="koord-batch"), raw_pod(NATIVE))
+
+    (result,) = json.loads(done.stdout)
+    assert (done.returncode, result["allowed"]) == (1, False)
+    assert result["reasons"][0].startswith(f"labels.{QOS}: it must be BE")
+    assert "set qosClass: BE" in done.stderr
+
+
+def test_koord_free_gets_its_treatment():
+    (result,) = json.loads(explain(raw_pod(NATIVE, priorityClassName="koord-free")).stdout)
+
+    assert result["reasons"][-1].startswith("its QoS class is LS by default, its priority class is koord-free")
+    assert "koord-free has no resources of its own" in result["warnings"][0]
+
+
+def test_an_unreadable_pod_stops_no_other():
+    done = explain(raw_pod(labels={"a": 1}), raw_pod(name="fine"))
+
+    assert (done.returncode, [each["name"] for each in json.loads(done.stdout)]) == (2, ["fine"])
+
+
+HELM = """\
+---
+# Source: chart/templates/nothing.yaml
+---
+# Source: chart/templates/profile.yaml
+kind: ClusterColocationProfile
+metadata: {name: p}
+spec:
+  labels:
+    fine: "1"
+    koordinator.sh/x: "true"
+---
+kind: List
+items:
+  - {kind: Service}
+  - kind: Deployment
+    metadata: {name: web}
+    spec:
+      template:
+        spec:
+          containers:
+            - name: first
+            - name: second
+              resources:
+                limits:
+                  example.com/gpu.large: 1
+"""
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "where"),
+    [
+        (
+            'x: "true"',
+            "x: true",
+            "line 10: ClusterColocationProfile: Expected `str`, got `bool` - at `$.spec.labels.koordinator.sh/x`",
+        ),
+        (
+            "large: 1",
+            "large: big",
+            "line 25, item 2: Deployment: spec.template.spec.containers[1].resources.limits.example.com/",
+        ),
+        ("name: second", "image: second", "line 22, item 2: Deployment: Object missing required field `name`"),
+    ],
+)
+def test_an_error_gives_the_file_the_line_and_the_field(tmp_path, good, bad, where):
+    (tmp_path / "templates").mkdir()
+    (tmp_path / "templates/all.yaml").write_bytes(HELM.replace(good, bad).replace("\n", "\r\n").encode("utf-16"))
+
+    done = koordctl("explain", "pod", "-R", "-f", tmp_path, check=False)
+
+    assert done.returncode == 2
+    assert f"templates/all.yaml, {where}" in done.stderr
+
+
+def test_an_error_in_json_has_its_line_too():
+    text = json.dumps([raw_profile(), raw_pod(hostPID="no")], indent=1)
+    line = text[: text.index("hostPID")].count("\n") + 1
+
+    assert f"line {line}, item 2: Pod: spec.hostPID" in koordctl("explain", "pod", "-f-", feed=text, check=False).stderr

@@ -3,31 +3,8 @@ import json
 
 import pytest
 
-from koord.admission.mutation import FEATURE_GATES, Facts, Settings, Visit, admit
-from koord.api.classes import PRIORITY_VALUES
-from koord.api.core import PriorityClass
-from koord.api.meta import ObjectMeta, convert
-from koord.api.profile import ClusterColocationProfile
+from tests.admitting import NATIVE, RECORD, SKIP, SPEC_ANNOTATION, TO_BATCH, admitted, reasons
 from tests.builders import BATCH_CPU, BE, MID_CPU, MID_MEMORY, QOS, batch, container, raw_pod, raw_profile
-
-SPEC_ANNOTATION = "node.koordinator.sh/extended-resource-spec"
-SKIP = {"annotations": {"config.koordinator.sh/skip-update-resources": "false"}}
-CLASSES = {
-    name.value: PriorityClass(metadata=ObjectMeta(name=name.value), value=value)
-    for name, value in PRIORITY_VALUES.items()
-}
-NATIVE = container(requests={"cpu": "250m", "memory": "1Gi"}, limits={"cpu": "2"})
-TO_BATCH = raw_profile(qosClass="BE", priorityClassName="koord-batch")
-
-
-def admitted(pod, *profiles, namespace="default", namespace_labels=(), roll=0, visit=Visit.FIRST, gates=None):
-    typed = [convert(each, ClusterColocationProfile) for each in profiles]
-    labels = None if namespace_labels is None else dict(namespace_labels)
-    before = copy.deepcopy(pod)
-    facts = Facts(namespace, labels, typed, CLASSES.get, lambda: roll)
-    admission = admit(pod, facts, Settings("ours", FEATURE_GATES | (gates or {})), visit)
-    assert pod == before
-    return admission
 
 
 def resources(admission, field="containers"):
@@ -51,6 +28,7 @@ def test_every_field_applies_in_its_order():
     pod = admitted(raw_pod(labels={"a": "old"}, futureField={"kept": 1}), profile).pod
 
     assert pod["metadata"]["labels"] == {"b": "set-x", QOS: "LSR", "koordinator.sh/priority": "0"}
+    assert json.loads(pod["metadata"]["annotations"].pop(RECORD))["profiles"] == ["profile"]
     assert pod["metadata"]["annotations"] == {"note": "n", "copy": "n"}
     assert pod["spec"] == {
         "containers": [container()],
@@ -115,10 +93,10 @@ def test_probability_is_exact(probability, wins):
 def test_a_pod_that_no_profile_reaches_is_untouched(spec, options, reason):
     pod = raw_pod(NATIVE, labels=BE, priority=5000)
 
-    admission = admitted(pod, raw_profile(qosClass="LS", **spec), **options)
+    profile = raw_profile(qosClass="LS", **spec)
 
-    assert admission.pod == pod
-    assert reason in admission.reasons[0]
+    assert admitted(pod, profile, **options).pod == pod
+    assert reason in reasons(pod, profile, **options)[0]
 
 
 @pytest.mark.parametrize(
@@ -239,14 +217,32 @@ def test_the_resource_annotation_has_a_gate():
     assert admitted(pod, gates={"DisableExtendedResourceSpec": True}).pod == pod
 
 
-@pytest.mark.parametrize(
-    ("pod", "warning"),
-    [
-        (raw_pod(NATIVE, resources={"limits": {"cpu": "4"}}), "spec.resources cannot be translated"),
-        (raw_pod(container(requests=batch("500m"))), "counts millicores; 500m is a part of one"),
-    ],
-)
-def test_warnings(pod, warning):
-    (given,) = admitted(pod, TO_BATCH).warnings
+OLD_QOS = "alibabacloud.com/qosClass"
+OLD = {"alibabacloud.com/reclaimed-cpu": "500", "alibabacloud.com/reclaimed-memory": "1Gi"}
 
-    assert warning in given
+
+def test_acks_old_spellings_are_converted_before_profiles_match():
+    old = container(requests=OLD, limits=OLD)
+    pod = raw_pod(old, initContainers=[old | {"name": "init"}], annotations={OLD_QOS: "BE"})
+
+    admission = admitted(pod, raw_profile(selector={"matchLabels": BE}, schedulerName="matched"))
+
+    assert (admission.pod["metadata"]["labels"], admission.pod["spec"]["schedulerName"]) == (BE, "matched")
+    for field in ("containers", "initContainers"):
+        assert resources(admission, field) == {"requests": batch("500", "1Gi"), "limits": batch("500", "1Gi")}
+    assert "batch-cpu" in admission.pod["metadata"]["annotations"][SPEC_ANNOTATION]
+
+
+def test_the_current_spelling_wins():
+    pod = raw_pod(container(requests=OLD | batch("7")), labels={QOS: "LS"}, annotations={OLD_QOS: "BE"})
+
+    admission = admitted(pod)
+
+    assert admission.pod["metadata"]["labels"] == {QOS: "LS"}
+    assert resources(admission) == {"requests": batch("7", "1Gi")}
+
+
+def test_the_deprecated_resource_names_are_left_alone():
+    pod = raw_pod(container(limits={"koordinator.sh/batch-cpu": "1k"}))
+
+    assert admitted(pod).pod == pod

@@ -1,17 +1,11 @@
 """Driving vela, and watching the cluster while it works."""
 
-import itertools
 import os
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 
-from koord.api.pod import Pod
-from koord.kube.client import Client
-from koord.kube.transport import Transport
 from koordctl import yaml_text
 from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
-from tests.builders import BE, ROOT, raw_pod
+from tests.builders import ROOT
 from tests.cluster.actions import OURS
 from tests.support import eventually, get, kubectl, run
 
@@ -69,35 +63,6 @@ def status_of(name):
 def is_healthy(name):
     status = status_of(name)
     return status.get("status") == "running" and all(each["healthy"] for each in status["services"])
-
-
-@contextmanager
-def creating_pods(namespace, *, at_most=100_000):
-    """Creates labelled pods without pause. On leaving, it checks that none failed or went unchanged."""
-    client, stop, faults, counter = Client(Transport(agent="tests")), threading.Event(), [], itertools.count()
-
-    def create():
-        while not stop.is_set() and (number := next(counter)) < at_most:
-            fields = {"labels": ENABLED, "metadata": {"namespace": namespace}, "schedulingGates": [{"name": "test"}]}
-            try:
-                pod = client.create(Pod, raw_pod(name=f"stream-{number}", **fields))
-                client.delete(pod)
-                if not BE.items() <= pod.metadata.labels.items():
-                    faults.append(f"{pod.name} was not changed")
-            except Exception as error:
-                faults.append(str(error))
-
-    thread = threading.Thread(target=create)
-    thread.start()
-    try:
-        yield
-    finally:
-        stop.set()
-        thread.join()
-    created = next(counter)
-    print(f"{created} pods were created meanwhile")
-    assert 100 < created < at_most
-    assert faults == []
 
 
 def all_objects(*selection):

@@ -11,7 +11,7 @@ from koordctl import yaml_text
 from koordctl.addon import arguments
 from koordctl.addon.render import render_addon
 from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
-from tests.builders import BATCH_CPU, EXAMPLES, MI, QOS, ROOT, batch, container, raw_pod
+from tests.builders import BATCH_CPU, BE, EXAMPLES, MI, QOS, ROOT, batch, container, raw_pod
 from tests.cluster.actions import (
     MUTATING,
     OURS,
@@ -25,9 +25,10 @@ from tests.cluster.actions import (
     running_pod,
     webhook_replicas_agree,
 )
+from tests.cluster.stream import creating_pods
 from tests.support import eventually, get, koordctl, kubectl, run
 from tests.vela import kubevela
-from tests.vela.kubevela import ENABLED, creating_pods, is_gone, is_healthy, vela
+from tests.vela.kubevela import ENABLED, is_gone, is_healthy, vela
 
 SETTINGS = {"name": "slo-controller-config", "namespace": OURS}
 LENDING = '{"enable": true, "metricReportIntervalSeconds": 5}'
@@ -96,7 +97,8 @@ def test_every_example_ends_healthy_and_the_labelled_pod_is_changed():
     crunch = running_pod("default", "--selector=job-name=crunch")
     assert (crunch["spec"]["schedulerName"], crunch["spec"]["priority"]) == ("koord-scheduler", 5000)
     assert eventually(lambda: limits(crunch, "crunch") == ("20000", str(64 * MI)))
-    kubectl("delete", "application/service-and-job")
+    assert "under audit" in kubevela.status_of("audit")["services"][0]["message"]
+    kubectl("delete", "applications", *(name for name in applications if name != "colocation"))
     kubectl("delete", "jobs,pods", "--all", "--now")
 
 
@@ -110,7 +112,7 @@ def test_ten_state_keep_cycles_miss_no_pod_and_undo_no_edit():
     before, pods = what_others_wrote(), our_pods("koord-webhook")
     tamper = ("label", "--overwrite", "clusterrole/koordinator:view", "app.kubernetes.io/part-of=tampered")
 
-    with creating_pods("colocation"):
+    with creating_pods("colocation", ENABLED):
         for _ in range(10):  # A cycle has passed each time that the label is put right.
             kubectl(*tamper)
             eventually(lambda: "tampered" not in get("clusterrole/koordinator:view")["metadata"]["labels"].values())
@@ -140,7 +142,7 @@ def test_an_upgrade_delivers_a_crd_field_keeps_objects_and_misses_no_pod(tmp_pat
         )
     before, profile = what_others_wrote(), get(PROFILE)
 
-    with creating_pods("colocation"):
+    with creating_pods("colocation", ENABLED):
         vela("addon", "upgrade", "koordinator", "--skip-version-validating", cwd=tmp_path)
         eventually(
             lambda: (
@@ -160,7 +162,7 @@ def test_disable_cleans_up_but_spares_a_live_batch_pod_and_users_objects(life):
     kubectl("delete", "application/colocation")  # vela refuses to disable while it uses one of our definitions.
     kubectl("apply", "-f", "-", feed=koordctl("addon", "render", "-f", EXAMPLES / "colocation-profile.yaml").stdout)
     life.profile = get(PROFILE)["metadata"]["uid"]
-    apply(raw_pod(container(limits=batch("300", "64Mi")), name="borrower", nodeName="node2"))
+    apply(raw_pod(container(limits=batch("300", "64Mi")), name="borrower", labels=BE, nodeName="node2"))
     pod = running_pod("default")
     eventually(lambda: limits(pod, "app") == ("30000", str(64 * MI)))
 

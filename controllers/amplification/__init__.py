@@ -1,0 +1,1 @@
+"""Tells the webhook, in an annotation on each node, by how much to amplify it."""

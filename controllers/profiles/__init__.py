@@ -1,0 +1,1 @@
+"""What the webhook cannot do for profiles: reach pods that already exist, and notice those that it missed."""

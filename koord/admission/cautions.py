@@ -1,0 +1,165 @@
+"""What is allowed, but will not do what its author expects."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import msgspec
+
+from koord.admission import fields, old_spellings
+from koord.admission.fields import Path
+from koord.api import classes, names, quantity
+from koord.api.classes import Priority, QoS
+from koord.api.pod import Pod
+from koord.api.profile import ClusterColocationProfile
+
+
+class Kind(StrEnum):
+    CONFLICT = "ProfileConflict"
+    WRONG_NAMESPACE = "NamespaceNotSelected"
+    NO_EFFECT = "NoEffect"
+    RESOURCES = "Resources"
+
+
+class Caution(NamedTuple):
+    kind: Kind
+    message: str
+    # A profile that should hear of it too, and what it is about, so that one Event does for all pods.
+    about: ClusterColocationProfile | None = None
+    topic: str = ""
+
+
+# The labels and annotations of features that this version lacks, by how their keys begin.
+_UNBUILT = {
+    "gang scheduling": (
+        "gang.scheduling.koordinator.sh/",
+        "pod-group.scheduling.sigs.k8s.io",
+        "scheduling.x-k8s.io/pod-group",
+    ),
+    "elastic quota": ("quota.scheduling.koordinator.sh/", "quota.scheduling.sigs.k8s.io/"),
+    "reservation scheduling": ("scheduling.koordinator.sh/reservation-",),
+    "CPU or device placement": (
+        *(f"scheduling.koordinator.sh/{name}" for name in ("resource-spec", "numa-", "device-", "gpu-")),
+        *("scheduling.alibabacloud.com/numa-", "cpuset-scheduler", "koordinator.sh/memoryLocality"),
+    ),
+    "CPU Burst": ("koordinator.sh/cpuBurst", "alibabacloud.com/cpuBurst"),
+    "CPU QoS": ("koordinator.sh/cpuQOS", "koordinator.sh/core-sched-"),
+    "memory QoS": ("koordinator.sh/memoryQOS", "alibabacloud.com/memoryQOS", "koordinator.sh/oom-score-adj"),
+    "disk QoS": ("koordinator.sh/blkioQOS",),
+    "cache partitioning": ("node.koordinator.sh/resctrl",),
+    "network QoS": ("koordinator.sh/networkQOS",),
+    "eviction": ("koordinator.sh/eviction-",),
+}
+_OUR_SCHEDULERS = ("", "default-scheduler", "koord-scheduler")
+_LABELS = (names.QOS_CLASS, names.PRIORITY_CLASS, names.SUB_PRIORITY)
+_PROFILE_KEYS = (names.SKIP_UPDATE_RESOURCES, names.AUDIT, names.CONTROLLER_MANAGED)
+_NOTABLE = (*(prefix for prefixes in _UNBUILT.values() for prefix in prefixes), *_LABELS, *_PROFILE_KEYS)
+_NOTABLE += (old_spellings.QOS_ANNOTATION,)
+_CHOICES = {
+    ("label", names.QOS_CLASS): tuple(QoS),
+    ("annotation", old_spellings.QOS_ANNOTATION): tuple(QoS),
+    ("label", names.PRIORITY_CLASS): tuple(Priority),
+}
+_MAX_SHOWN = 64
+
+
+def about_keys(labels: Mapping[str, str], annotations: Mapping[str, str], scheduler: str) -> Iterator[Caution]:
+    for place, given in (("label", labels), ("annotation", annotations)):
+        for key, value in given.items():
+            if key.startswith(_NOTABLE) and (why := _no_effect(place, key, value[:_MAX_SHOWN], scheduler)):
+                yield Caution(Kind.NO_EFFECT, f"{place} {key} has no effect: {why}")
+
+
+@lru_cache(maxsize=1024)
+def _no_effect(place: str, key: str, value: str, scheduler: str) -> str:
+    if key in _PROFILE_KEYS:
+        return "it belongs in the profile's own metadata"
+    if place == "annotation" and key in _LABELS:
+        return "it must be a label"
+    if place == "label" and key == old_spellings.QOS_ANNOTATION:
+        return f"the label is {names.QOS_CLASS}"
+    if (choices := _CHOICES.get((place, key))) and value not in choices:
+        return f"{value!r} is not one of {', '.join(choices)}"
+    if key == names.SUB_PRIORITY and not value.removeprefix("-").isdecimal():
+        return f"{value!r} is not an integer"
+    if scheduler in _OUR_SCHEDULERS or "koordinator.sh/" in key:  # Another scheduler may know the rest.
+        for feature, prefixes in _UNBUILT.items():
+            if key.startswith(prefixes):
+                return f"this version has no {feature}"
+    return ""
+
+
+def about_pod(pod: Pod, *, translating: bool) -> Iterator[Caution]:
+    yield from about_keys(pod.metadata.labels, pod.metadata.annotations, pod.spec.scheduler_name)
+    used, priority = pod.spec.resource_names(), classes.declared_priority(pod)
+    if priority is Priority.FREE:
+        yield Caution(Kind.NO_EFFECT, f"{priority} has no resources of its own: the pod only ranks below batch pods")
+    if translating and (pod.spec.resources.requests or pod.spec.resources.limits):
+        message = f"spec.resources cannot be translated, so this pod is charged natively and as {priority or 'batch'}"
+        yield Caution(Kind.RESOURCES, message)
+    elif pod.metadata.labels.get(names.QOS_CLASS) == QoS.BE and not used.isdisjoint(names.NATIVE):
+        yield from _native_in_best_effort(pod)
+    for name in (each for each in sorted(used) if each.startswith("koordinator.sh/")):
+        current = name.replace("koordinator.sh/", "kubernetes.io/")
+        hint = f"use {current}" if current in names.BATCH else "this version offers no devices"
+        yield Caution(Kind.RESOURCES, f"no node will have resource {name}: {hint}")
+    if not used.isdisjoint(names.MID):
+        yield Caution(Kind.RESOURCES, "this version lends no mid resources, so the pod will stay Pending")
+    for name in (names.BATCH.cpu, names.MID.cpu):
+        for container in pod.spec.all_containers if name in used else ():
+            for amounts in (container.resources.limits, container.resources.requests):
+                if name in amounts and (value := quantity.parse(amounts[name])).denominator != 1:
+                    given = quantity.format_decimal(value)
+                    message = f"container {container.name}: {name} counts millicores; {given} is a part of one"
+                    yield Caution(Kind.RESOURCES, message)
+                    break
+
+
+def _native_in_best_effort(pod: Pod) -> Iterator[Caution]:
+    for container in pod.spec.all_containers:
+        for name in names.NATIVE:
+            if container.resources.request(name) or container.resources.limit(name):
+                message = (
+                    f"container {container.name} has native {name} in its resources, so this BE pod is no BestEffort "
+                    "pod to Kubernetes, and competes with services; a matching profile would translate it"
+                )
+                yield Caution(Kind.RESOURCES, message)
+                return
+
+
+class Conflict(NamedTuple):
+    loser: str
+    winner: str
+    path: Path
+    lost: Any
+    won: Any
+
+    def describe(self) -> str:
+        return (
+            f"profiles {self.loser} and {self.winner} set {fields.show(self.path)} differently "
+            f"({_brief(self.lost)}, {_brief(self.won)}); {self.winner} wins, as it is later by name"
+        )
+
+
+def conflicts(writers: Iterable[tuple[str, Mapping[Path, Any]]]) -> Iterator[Conflict]:
+    """`writers` has each profile's name and what it sets, in the order in which they apply."""
+    standing: dict[Path, tuple[str, Any]] = {}
+    wholes: list[Path] = []  # Removed or replaced with all that is inside.
+    for name, writes in writers:
+        for path, value in writes.items():
+            whole = value is None or isinstance(value, dict | list)
+            nested = [each for each in (standing if whole else wholes) if each != path and fields.related(each, path)]
+            for each in (path, *nested):
+                earlier, lost = standing.get(each, (name, value))
+                if earlier != name and lost != value:
+                    yield Conflict(earlier, name, min(each, path, key=len), lost, value)
+                    del standing[each]
+            standing[path] = (name, value)
+            if whole:
+                wholes.append(path)
+
+
+def _brief(value: Any) -> str:
+    text = "removed" if value is None else msgspec.json.encode(value).decode()
+    return text if len(text) <= _MAX_SHOWN else f"{text[:_MAX_SHOWN]}..."

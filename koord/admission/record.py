@@ -1,0 +1,73 @@
+"""The annotation in which a pod says what profiles did to it.
+
+It also holds what they overwrote of the labels and annotations that they read. From those, a copy of the pod
+can be admitted as its original was: the same profiles match, the same draws fall, and no suffix is added twice.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from koord.admission.editing import peek, updated
+from koord.api import names
+from koord.api.meta import Json, Struct, decode
+
+VERSION = 1
+
+Earlier = dict[str, str | None]  # None for a key that was not there.
+
+
+class Record(Struct, frozen=True, kw_only=True):
+    version: int
+    profiles: tuple[str, ...] = ()  # Applied at its creation.
+    not_drawn: tuple[str, ...] = ()
+    while_pending: tuple[str, ...] = ()  # Applied by the profile controller.
+    translated: bool = False
+    labels: Earlier = {}
+    annotations: Earlier = {}
+
+    @classmethod
+    def of(cls, annotations: Mapping[str, str]) -> "Record | None":
+        """Anyone who writes a pod can write this too, so it must never be taken as proof."""
+        if (text := annotations.get(names.APPLIED_PROFILES)) is None:
+            return None
+        try:
+            record = decode(text, cls)
+        except ValueError:
+            return None
+        return record if record.version == VERSION else None
+
+    @property
+    def saw_webhook(self) -> bool:
+        return bool(self.profiles or self.not_drawn or self.translated)
+
+    def draws(self) -> dict[str, bool]:
+        return dict.fromkeys(self.profiles, True) | dict.fromkeys(self.not_drawn, False)
+
+    def put_on(self, pod: Json) -> Json:
+        text = msgspec.json.encode(self).decode()
+        return updated(pod, "metadata", "annotations", values={names.APPLIED_PROFILES: text})
+
+    def rewind(self, pod: Json) -> Json:
+        pod = updated(without_record(pod), "metadata", "labels", values=self.labels)
+        return updated(pod, "metadata", "annotations", values=self.annotations)
+
+    def agrees(self, one: Json, other: Json) -> bool:
+        """Whether two pods have the same values wherever this record rewinds."""
+        return all(
+            peek(one, "metadata", field).get(key) == peek(other, "metadata", field).get(key)
+            for field, keys in (("labels", self.labels), ("annotations", self.annotations))
+            for key in keys
+        )
+
+
+def without_record(pod: Json) -> Json:
+    if names.APPLIED_PROFILES not in peek(pod, "metadata", "annotations"):
+        return pod
+    return updated(pod, "metadata", "annotations", values={names.APPLIED_PROFILES: None})
+
+
+def earlier(before: Json, after: Json, keys: Iterable[str] | None = None) -> Earlier:
+    """The old value of each key that differs."""
+    differing = {key for key, _ in before.items() ^ after.items()}
+    return {key: before.get(key) for key in sorted(differing if keys is None else differing.intersection(keys))}

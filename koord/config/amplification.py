@@ -1,0 +1,56 @@
+"""resource-amplification-config: by what factor a node overstates its allocatable CPU and memory."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Annotated
+
+from msgspec import Meta
+
+from koord.api.core import Node
+from koord.api.meta import Struct, convert
+from koord.api.selector import LabelSelector
+from koord.config import lenient
+
+KEY = "resource-amplification-config"
+MAX_RATIO = 1000
+
+
+class _Strategy(Struct, frozen=True, kw_only=True):
+    enable: bool | None = None
+    resource_amplification_ratio: dict[str, Annotated[float, Meta(ge=1, le=MAX_RATIO)]] = {}
+
+
+class _NodeEntry(_Strategy, frozen=True, kw_only=True):
+    name: str = ""
+    node_selector: LabelSelector | None = None
+
+
+class _Document(_Strategy, frozen=True, kw_only=True):
+    node_configs: tuple[_NodeEntry, ...] = ()
+
+
+@dataclass(frozen=True)
+class AmplificationConfig:
+    document: _Document
+    warnings: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "AmplificationConfig":
+        """Raises ValueError."""
+        warnings: list[str] = []
+        document = convert(lenient.normalize(lenient.load_object(text), _Document, warnings), _Document)
+        named = {name for each in (document, *document.node_configs) for name in each.resource_amplification_ratio}
+        warnings += (
+            f"only cpu and memory are amplified, not {name[:64]}" for name in sorted(named - {"cpu", "memory"})
+        )
+        return cls(document, tuple(warnings))
+
+    def for_node(self, node: Node) -> dict[str, Fraction]:
+        """Empty while it is switched off."""
+        top, labels = self.document, node.metadata.labels
+        entries = (each for each in top.node_configs if each.node_selector and each.node_selector.matches(labels))
+        entry = next(entries, _NodeEntry())
+        if not (top.enable if entry.enable is None else entry.enable):
+            return {}
+        ratios = top.resource_amplification_ratio | entry.resource_amplification_ratio
+        return {name: Fraction(str(ratio)) for name, ratio in ratios.items()}

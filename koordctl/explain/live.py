@@ -1,0 +1,102 @@
+"""Reading what an explanation needs from a cluster."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from fractions import Fraction
+
+from koord.admission.editing import updated
+from koord.admission.mutation import Settings
+from koord.api.core import Namespace, Node, PriorityClass
+from koord.api.meta import Json, Kind, Object, Struct
+from koord.api.names import DEFAULT_NAMESPACE
+from koord.api.profile import ClusterColocationProfile
+from koord.kube.client import Client
+from koord.kube.errors import ApiError, NotFoundError
+from koord.runtime.flags import parse_feature_gates
+from koordctl.explain.scene import Scene, Subject
+from webhook.routes import FEATURE_GATES
+
+_WEBHOOK = "app.kubernetes.io/name=koord-webhook,app.kubernetes.io/part-of=koordinator"
+# The kinds that own pods, and are mostly owned in turn.
+_GO_BETWEENS = {
+    kind.name: kind
+    for kind in (Kind("apps/v1", "ReplicaSet", "replicasets", True), Kind("batch/v1", "Job", "jobs", True))
+}
+
+
+class _Container(Struct, frozen=True, kw_only=True):
+    args: tuple[str, ...] = ()
+
+
+class _Spec(Struct, frozen=True, kw_only=True):
+    containers: tuple[_Container, ...] = ()
+
+
+class _WebhookPod(Object, frozen=True, kw_only=True):
+    KIND = Kind("v1", "Pod", "pods", namespaced=True)
+
+    spec: _Spec = _Spec()
+
+
+def scene_of(client: Client, namespace: str = "") -> Scene:
+    """With one Namespace, if it is named: the user may have no right to the others."""
+    scene = Scene(origin="cluster")
+    try:
+        scene.profiles = {each.name: each for each in client.list_all(ClusterColocationProfile).items}
+    except NotFoundError:
+        scene = Scene.built_in()
+        scene.warnings.append("the addon is not installed, so this is what would hold once it is")
+    spaces = [client.get(Namespace, namespace)] if namespace else client.list_all(Namespace).items
+    scene.namespaces = {each.name: each.metadata.labels for each in spaces if each}
+    try:
+        scene.priority_classes |= {each.name: each for each in client.list_all(PriorityClass).items}
+    except ApiError as error:
+        scene.priority_classes = Scene.built_in().priority_classes
+        scene.warnings.append(f"only the built-in PriorityClasses are known: {error}")
+    return scene
+
+
+def settings_of(client: Client) -> Settings:
+    """As the webhook runs, if its pods can be seen. Otherwise the defaults."""
+    with suppress(ApiError):
+        for pod in client.list_all(_WebhookPod, labels=_WEBHOOK).items:
+            given = (each for container in pod.spec.containers for each in container.args)
+            text = next((each.partition("=")[2] for each in given if each.startswith("--feature-gates=")), "")
+            known = [
+                each for each in text.split(",") if each.partition("=")[0] in (*FEATURE_GATES, "AllAlpha", "AllBeta")
+            ]
+            return Settings(pod.metadata.namespace, parse_feature_gates(",".join(known), FEATURE_GATES))
+    return Settings(DEFAULT_NAMESPACE, FEATURE_GATES)
+
+
+def subject_of(pod: Json) -> Subject:
+    pod = updated({"apiVersion": "v1", "kind": "Pod", **pod}, "metadata", values={"managedFields": None})
+    return Subject("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"], pod)
+
+
+def cpu_ratio_of(client: Client, node_name: str) -> Fraction:
+    with suppress(ApiError, ValueError):
+        if node_name and (node := client.get(Node, node_name)):
+            return node.cpu_normalization_ratio()
+    return Fraction(1)
+
+
+@dataclass
+class Workloads:
+    client: Client
+    _owners: dict[tuple[str, str, str], tuple[str, str]] = field(default_factory=dict)
+
+    def of(self, subject: Subject) -> tuple[str, str]:
+        """The kind and name of what a person would edit to change this pod."""
+        kind, name = _controller(subject.pod) or (subject.kind, subject.name)
+        if kind in _GO_BETWEENS and (key := (subject.namespace, kind, name)) not in self._owners:
+            owner = None
+            with suppress(ApiError):
+                owner = self.client.get_whole(_GO_BETWEENS[kind], name, subject.namespace)
+            self._owners[key] = (owner and _controller(owner)) or (kind, name)
+        return self._owners.get((subject.namespace, kind, name), (kind, name))
+
+
+def _controller(owned: Json) -> tuple[str, str] | None:
+    owners = owned["metadata"].get("ownerReferences") or ()
+    return next(((each["kind"], each["name"]) for each in owners if each.get("controller")), None)

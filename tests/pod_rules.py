@@ -1,0 +1,58 @@
+"""Pods and edits, each with what its refusal must say, or nothing. They run alone, and through the API server."""
+
+from tests.builders import BE, MID_CPU, QOS, batch, container, raw_pod
+
+RESERVE = {"scheduling.koordinator.sh/reserve-pod": ""}
+CLASS, RANK = "koordinator.sh/priority-class", "koordinator.sh/priority"
+PROD = {"priorityClassName": "koord-prod", "priority": 9000}
+BATCH = {"priorityClassName": "koord-batch", "priority": 5000}
+LENT = container(requests=batch("1k"))
+NEEDS_BE = f"labels.{QOS}: it must be BE"
+WHOLE_CORES = "pod.spec.containers[*].resources.requests: an LS"
+
+
+def cores(amount, name="app", **fields):
+    return container(name, requests={"cpu": amount}, **fields)
+
+
+NEW_PODS = {
+    "V1 the scheduler's annotation": (
+        raw_pod(annotations=RESERVE),
+        "annotations.scheduling.koordinator.sh/reserve-pod",
+    ),
+    "V5 batch CPU with no class": (raw_pod(LENT), NEEDS_BE),
+    "V5 batch memory as LS": (raw_pod(container(limits=batch(memory="1Gi")), labels={QOS: "LS"}), NEEDS_BE),
+    "V5 in an init container": (raw_pod(initContainers=[LENT | {"name": "init"}]), NEEDS_BE),
+    "V5 a misspelt class": (raw_pod(LENT, labels={QOS: "be"}), NEEDS_BE),
+    "V5 zero is no request": (raw_pod(container(requests=batch("0"))), ""),
+    "V6 BE with prod": (raw_pod(labels=BE, **PROD), "Pod: QoS class BE does not go with priority class koord-prod"),
+    "V6 by the label": (raw_pod(labels=BE | {CLASS: "koord-prod"}, **BATCH), "Pod: QoS class BE"),
+    "V6 the label hides the priority": (raw_pod(labels=BE | {CLASS: "other"}, **PROD), ""),
+    "F10 BE with no priority": (raw_pod(LENT, labels=BE), ""),
+    "V7 LSR with no priority": (raw_pod(cores("1"), labels={QOS: "LSR"}), "Pod: QoS class LSR needs"),
+    "V7 LSR with batch": (raw_pod(cores("1"), labels={QOS: "LSR"}, **BATCH), "Pod: QoS class LSR needs"),
+    "V8 no CPU": (raw_pod(labels={QOS: "LSE"}), WHOLE_CORES),
+    "V8 part of a core": (raw_pod(cores("1500m"), labels={QOS: "LSR"}, **PROD), WHOLE_CORES),
+    "V8 the total counts": (raw_pod(cores("500m"), cores("500m", "b"), labels={QOS: "LSR"}, **PROD), ""),
+    "V8 with a sidecar": (
+        raw_pod(cores("1"), initContainers=[cores("100m", "s", sidecar=True)], labels={QOS: "LSE"}),
+        WHOLE_CORES,
+    ),
+    "LSE with any priority": (raw_pod(cores("2"), labels={QOS: "LSE"}, **BATCH), ""),
+    "SYSTEM with any priority": (raw_pod(labels={QOS: "SYSTEM"}, **BATCH), ""),
+    "LSR with a request below its limit": (raw_pod(cores("1", limits={"cpu": "2"}), labels={QOS: "LSR"}, **PROD), ""),
+    "BE with native and batch": (raw_pod(LENT, cores("1", "b"), labels=BE), ""),
+    "mid with any class": (raw_pod(container(requests={MID_CPU: "1"}), labels={QOS: "LS"}), ""),
+}
+
+# The labels that a pod has, and a merge patch for its metadata.
+EDITS = {
+    "V1 adding the annotation": ({}, {"annotations": RESERVE}, "reserve-pod"),
+    "V2 adding a class": ({}, {"labels": BE}, f"labels.{QOS}: it cannot change from none to BE"),
+    "V2 changing it": (BE, {"labels": {QOS: "LS"}}, "from BE to LS"),
+    "V2 removing it": (BE, {"labels": {QOS: None}}, "from BE to none"),
+    "V2 one misspelling for another": ({QOS: "be"}, {"labels": {QOS: "bee"}}, ""),
+    "V3 a priority by label": ({}, {"labels": {CLASS: "koord-mid"}}, "spec.priority: it cannot change"),
+    "V4 the same number, spelt otherwise": ({RANK: "1"}, {"labels": {RANK: "01"}}, f"labels.{RANK}: it cannot change"),
+    "any other label": (BE, {"labels": {"a": "b"}}, ""),
+}

@@ -1,0 +1,1 @@
+"""What each admission route does: gather the facts, decide, and report."""
