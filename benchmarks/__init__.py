@@ -1,0 +1,1 @@
+"""Speed and memory against their targets. docs/testing.md says how to run each."""
