@@ -6,12 +6,12 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 # The first one found.
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
-.PHONY: demo test test-unit test-cluster test-strict test-vela test-full lint generate image clean
+.PHONY: demo test test-unit test-cluster test-strict test-faults test-vela test-full lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
 
-test: test-unit test-cluster test-strict
+test: test-unit test-cluster test-strict test-faults
 
 test-unit: .venv/installed-dev
 	$(BIN)/pytest -q tests/unit tests/cgroups
@@ -19,11 +19,16 @@ test-unit: .venv/installed-dev
 test-cluster: .venv/installed-dev
 	$(BIN)/koordctl sandbox run -- $(BIN)/pytest -q tests/cluster
 
-# With the webhook failing closed, and every optional part of admission switched on.
+# With the webhook failing closed, and every optional part switched on.
 STRICT := --set webhook.failurePolicy=Fail --set 'applicationNamespaces={platform}' --set \
+	agent.predictionColdStart=10s --set \
 	'featureGates=ColocationProfileController=true\,NodeMutatingWebhook=true\,NodeValidatingWebhook=true\,ReservationMutatingWebhook=true'
 test-strict: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela $(STRICT) -- $(BIN)/pytest -q tests/cluster/strict
+
+# Managers that are killed, frozen and cut off, and an API server that restarts.
+test-faults: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 0 --no-addon -- $(BIN)/pytest -q tests/cluster/faults
 
 # These are skipped unless vela and vela-core are on PATH.
 test-vela: .venv/installed-dev

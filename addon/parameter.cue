@@ -66,6 +66,8 @@ parameter: close({
 		resources?: #Resources
 		// +usage=Taints that it tolerates. The default is all
 		tolerations?: [...#Toleration]
+		// +usage=How long it watches a service before the share that it never uses is lent as mid resources, such as 24h or 90m
+		predictionColdStart: *"24h" | =~"^[1-9][0-9]{0,4}[smh]$"
 		// +usage=Labels of the nodes that it runs on. The default is every Linux node
 		nodeSelector?: {[string]: string | bool | int}
 	})

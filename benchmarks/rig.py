@@ -29,9 +29,9 @@ def apply(objects: Sequence[Json]) -> None:
     subprocess.run(command, input=listing, check=True, stdout=subprocess.DEVNULL)
 
 
-def any_fields_crd(group: str, version: str, kind: str, *, namespaced: bool) -> Json:
-    """For a kind that a peer insists on watching, and of which there will be none."""
-    plural = f"{kind.lower()}s".replace("ys", "ies")
+def any_fields_crd(group: str, version: str, kind: str, *, namespaced: bool, plural: str = "") -> Json:
+    """For a kind that is not ours, such as one that a peer insists on watching."""
+    plural = plural or f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

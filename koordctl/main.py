@@ -12,6 +12,7 @@ from koordctl import terminal
 from koordctl.addon import commands as addon
 from koordctl.cleanup.command import cleanup
 from koordctl.errors import UserError
+from koordctl.estimate.command import estimate
 from koordctl.explain import commands as explain
 from koordctl.sandbox import commands as sandbox
 
@@ -25,6 +26,7 @@ app = typer.Typer(
 app.add_typer(sandbox.app, name="sandbox")
 app.add_typer(addon.app, name="addon")
 app.add_typer(explain.app, name="explain")
+app.command()(estimate)
 app.command()(cleanup)
 
 

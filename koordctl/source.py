@@ -9,7 +9,7 @@ import yaml
 from koordctl import yaml_text
 
 # From msgspec, `$.spec.x`. From our own checks, a path that starts at the top of an object.
-_PATH = re.compile(r"`\$(\.[^`]+)`|(?<![\w.])((?:metadata|spec|template|status)\.\S+)")
+_PATH = re.compile(r"`\$(\.[^`]+)`|(?<![\w.])((?:metadata|spec|template|status|data)\.\S+)")
 _INDEX = re.compile(r"\[([0-9]+)\]")
 
 _documents = lru_cache(maxsize=1)(yaml_text.compose_documents)

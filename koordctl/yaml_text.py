@@ -9,6 +9,7 @@ import yaml
 MAX_DEPTH = 200
 MAX_EXPANDED_SIZE = 64 * 2**20
 
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")  # JSON spells an emoji so, and YAML does not.
 _TAG = "tag:yaml.org,2002:"
 _TRUE = ("y", "yes", "true", "on")
 _WORDS = {
@@ -80,7 +81,7 @@ def load_documents(text: str) -> Iterator[tuple[int, Any]]:
 def compose_documents(text: str) -> list[yaml.Node]:
     """As trees that know their lines. The text must have loaded before, which bounds its size."""
     try:
-        return list(yaml.compose_all(text, _Loader))
+        return list(yaml.compose_all(_SURROGATE.sub("?", text), _Loader))
     except yaml.YAMLError:  # Not quite all JSON is YAML.
         return []
 

@@ -3,13 +3,15 @@
 import argparse
 import threading
 import time
-from functools import partial
+from functools import lru_cache, partial
 
 from prometheus_client import REGISTRY
 
 from koord.api import lifecycle
+from koord.api.amounts import Amounts
 from koord.api.core import ConfigMap, Node
 from koord.api.nodemetric import DEFAULT_POLICY, NodeMetric
+from koord.api.nodeslo import NodeSLO
 from koord.api.pod import Pod
 from koord.kube.events import Notice
 from koord.kube.queue import WorkQueue
@@ -18,12 +20,15 @@ from nodeagent import metrics
 from nodeagent.cgroups.discovery import Finder
 from nodeagent.cgroups.writer import Writer
 from nodeagent.limits.loop import WriteLoop
-from nodeagent.usage.meter import Meter
+from nodeagent.prediction.predictor import Predictor
+from nodeagent.usage import cpu_info, host_applications
+from nodeagent.usage.meter import Latest, Meter
 from nodeagent.usage.reporter import Reporter
 from nodeagent.usage.schedule import Schedule
 
 _SAMPLE_SECONDS = 1.0
 _STUCK_SECONDS = 120.0
+_schedule = lru_cache(maxsize=1)(Schedule.of)
 
 
 class Agent:
@@ -33,6 +38,10 @@ class Agent:
         self._nodes = daemon.informer(Node, name=node_name)
         self._metrics = daemon.informer(NodeMetric, name=node_name)
         self._pods = daemon.informer(Pod, fields=f"spec.nodeName={node_name}")
+        self._slos = daemon.informer(NodeSLO, name=node_name)
+        self._predictor = Predictor(options.state_dir, options.prediction_cold_start_duration, dry_run=options.dry_run)
+        self._figures = metrics.Measurements(node_name, lambda: self._predictor.forecast)
+        self._cpu_info = partial(cpu_info.read, options.proc_root_dir, options.sys_root_dir)
         self._meter = Meter(finder.hierarchy, options.proc_root_dir)
         self._problem: str | None = None
         self._measured_at = 0.0
@@ -57,13 +66,22 @@ class Agent:
             "/internal-metrics": lambda name: name not in metrics.EXTERNAL,
         }
         REGISTRY.register(metrics.LentResources(node_name, self._nodes, self._pods))
+        REGISTRY.register(self._figures)
         metrics.START_TIME.labels(node_name).set_to_current_time()
         metrics.CGROUP_VERSION.labels(node_name).set(finder.hierarchy.version)
 
     def start(self) -> None:
         """Call it once the caches are synced."""
         daemon = self._daemon
-        reporter = Reporter(daemon.client, daemon.events, self._metrics, self._meter, self._writes.state)
+        reporter = Reporter(
+            daemon.client,
+            daemon.events,
+            self._metrics,
+            self._meter,
+            self._writes.state,
+            lambda: self._predictor.forecast,
+            self._cpu_info,
+        )
         daemon.health.live.append(self._stuck)
         daemon.spawn("measure", self._measure)
         daemon.spawn("report", partial(self._reports.work, reporter.reconcile))
@@ -82,18 +100,42 @@ class Agent:
             stop.wait(_SAMPLE_SECONDS)
 
     def _sample(self, now: float) -> str | None:
-        layout, metric = self._finder.layout(now=now), self._metrics.only()
+        layout, metric, slo = self._finder.layout(now=now), self._metrics.only(), self._slos.only()
         if layout.pods is None:  # Batch pods would run unlimited here, so the node must not attract any.
             return self._finder.problem()
-        schedule = Schedule.of(metric.spec.metric_collect_policy if metric else DEFAULT_POLICY)
+        schedule = _schedule(metric.spec.metric_collect_policy if metric else DEFAULT_POLICY)
+        applications, problems = host_applications.locate(slo.spec.host_applications if slo else (), layout)
+        pods = self._pods.all()
         try:
-            latest = self._meter.sample(self._pods.all(), layout, schedule, now=time.monotonic())
+            latest = self._meter.sample(pods, layout, schedule, now=time.monotonic(), applications=applications)
         except (OSError, ValueError) as error:
             return f"cannot read the node's use: {error}"
         if latest is not None:
-            metrics.USED_CPU.labels(self._name).set(latest.millicores / 1000)
-            metrics.USED_MEMORY.labels(self._name).set(latest.amounts(with_cache=schedule.with_cache).bytes)
+            self._figures.latest = latest
+            self._predict(latest, pods)
+            problems += (
+                f"host application {each.name} is not measured: its cgroup {directory} cannot be read"
+                for each, directory in latest.unreadable
+            )
+            if slo is not None:
+                self._daemon.events.report(
+                    slo, "applications", [Notice("HostApplicationNotMeasured", each) for each in problems]
+                )
         return None
+
+    def _predict(self, latest: Latest, pods: list[Pod]) -> None:
+        if (node := self._nodes.only()) is None:
+            return
+        try:
+            allocatable = node.true_allocatable()
+        except ValueError:  # The manager reports it. Capacity is never amplified.
+            allocatable = Amounts.of(node.status.allocatable).at_most(Amounts.of(node.status.capacity))
+        self._predictor.observe(latest, pods, allocatable, now=time.time(), keep=not self._writes.is_leaving)
+        self._daemon.events.report(node, "prediction", self._predictor.notices)
+
+    def finish(self) -> None:
+        """Call it once the loops have stopped, when it is known whether this is a restart or a removal."""
+        self._predictor.settle(keep=not self._writes.is_leaving)
 
     def _stuck(self) -> str | None:
         beats = {"measuring": self._measured_at, "writing": self._writes.beat}

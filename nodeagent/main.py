@@ -5,6 +5,7 @@ import os
 from functools import partial
 from pathlib import Path, PurePosixPath
 
+from koord.api.times import parse_duration
 from koord.runtime import flags
 from koord.runtime.daemon import Daemon, run
 from nodeagent.agent import Agent
@@ -22,13 +23,29 @@ def below_root(text: str) -> str:
     return str(PurePosixPath(text.strip("/")))
 
 
+def duration(text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def parse_flags() -> argparse.Namespace:
     parser = flags.parser("koordlet", "Measures this node, and enforces batch pods' limits.", http_port=9316)
     parser.add_argument("--node-name", default=os.environ.get("NODE_NAME"), help="this node ($NODE_NAME)")
     parser.add_argument("--cgroup-root-dir", type=Path, default="/sys/fs/cgroup", help="the node's cgroups")
     parser.add_argument("--proc-root-dir", type=Path, default="/proc", help="has stat and meminfo")
+    parser.add_argument("--sys-root-dir", type=Path, default="/sys", help="says what kind of CPU this is")
+    parser.add_argument(
+        "--prediction-cold-start-duration",
+        type=duration,
+        default="24h",
+        help="how long to watch a service before what it never uses counts as reclaimable",
+    )
     parser.add_argument("--kubepods-dir", type=below_root, help="the kubelet's cgroup, if a search misses it")
-    parser.add_argument("--state-dir", type=Path, default="/run/koordinator", help="has the restore record")
+    parser.add_argument(
+        "--state-dir", type=Path, default="/run/koordinator", help="has the restore record and the checkpoint"
+    )
     parser.add_argument("--dry-run", action="store_true", help="log each cgroup write, and change nothing")
     flags.add_feature_gates(parser, FEATURE_GATES)
     options = parser.parse_args()
@@ -47,6 +64,8 @@ def serve(options: argparse.Namespace, daemon: Daemon) -> None:
     if daemon.wait_until_synced():
         agent.start()
         daemon.stop.wait()
+        if daemon.drain():
+            agent.finish()
 
 
 def main() -> None:

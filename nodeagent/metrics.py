@@ -1,6 +1,6 @@
 """The agent's Prometheus series. Those that Koordinator's dashboards read keep its names."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,14 +9,16 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from koord.api import names, quantity
+from koord.api.amounts import Amounts
+from koord.api.classes import Priority
 from koord.api.core import Node
 from koord.api.pod import Pod
 from koord.api.quantity import ResourceList
 from koord.kube.informer import Informer
+from nodeagent.prediction.models import Forecast
+from nodeagent.usage.meter import Latest
 
 START_TIME = Gauge("koordlet_start_time", "Unix time at which the agent started.", ["node"])
-USED_CPU = Gauge("koordlet_node_used_cpu_cores", "The node's latest CPU use.", ["node"])
-USED_MEMORY = Gauge("koordlet_node_used_memory_bytes", "The node's latest memory use.", ["node"])
 CGROUP_VERSION = Gauge("koordlet_cgroup_version", "1 or 2.", ["node"])
 WRITES = Counter("koordlet_cgroup_writes", "Cgroup files written.", ["node", "file"])
 FAILING = Gauge("koordlet_cgroup_failing_writes", "Settings that cannot be put in place.", ["node"])
@@ -30,6 +32,7 @@ _UNITS = {lent.cpu: "integer" for lent in (names.BATCH, names.MID)} | {
     names.BATCH.memory: "byte",
     names.MID.memory: "byte",
 }
+_PREDICTORS = ("podReclaimablePredictor", "priorityReclaimablePredictor", "minPredictor")
 _NODE_LABELS = ["node", "resource", "unit"]
 _CONTAINER_LABELS = [*_NODE_LABELS, "pod_uid", "pod_name", "pod_namespace", "container_id", "container_name"]
 
@@ -67,3 +70,60 @@ class LentResources(Collector):
             with suppress(KeyError, quantity.QuantityError):
                 value = min(quantity.whole(amounts[resource]), quantity.INT64_MAX)
                 family.add_metric([self.node_name, resource, unit, *labels], value)
+
+
+@dataclass(eq=False)
+class Measurements(Collector):
+    node_name: str
+    forecast: Callable[[], Forecast | None]
+    latest: Latest | None = None
+
+    def collect(self) -> Iterator[Metric]:
+        if (latest := self.latest) is not None:
+            yield self._family(
+                "node_used_cpu_cores", "The node's latest CPU use.", [], [([], latest.node.millicores / 1000)]
+            )
+            yield self._family("node_used_memory_bytes", "The node's latest memory use.", [], [([], latest.node.bytes)])
+            yield self._family(
+                "host_application_resource_usage",
+                "A host application's latest use.",
+                ["host_application_name", "priority_class", "qos", "resource"],
+                [
+                    ([each.name, each.effective_priority, each.qos, resource], value)
+                    for each, amounts in latest.applications
+                    for resource, _, value in _by_resource(amounts)
+                ],
+            )
+        if (forecast := self.forecast()) is not None:
+            for name, text, label, figures in (
+                (
+                    "predicted_resource_reclaimable",
+                    "Requested, and never used.",
+                    "predictor",
+                    (forecast.by_pod, forecast.by_class, forecast.reclaimable),
+                ),
+                (
+                    "predicted_resource_peak",
+                    "The most that services will use.",
+                    "predictor",
+                    (forecast.pod_peaks, forecast.class_peak, forecast.peak),
+                ),
+                ("priority_resource_reclaimable", "What mid pods may have of it.", "priority", (forecast.reclaimable,)),
+            ):
+                values = _PREDICTORS if label == "predictor" else (Priority.PROD.value,)
+                rows = [
+                    ([value, resource, unit], amount)
+                    for value, amounts in zip(values, figures, strict=True)
+                    for resource, unit, amount in _by_resource(amounts)
+                ]
+                yield self._family(f"node_{name}", text, [label, "resource", "unit"], rows)
+
+    def _family(self, name: str, text: str, labels: list[str], rows: list[tuple[list[str], float]]) -> Metric:
+        family = GaugeMetricFamily(f"koordlet_{name}", text, labels=["node", *labels])
+        for values, amount in rows:
+            family.add_metric([self.node_name, *values], amount)
+        return family
+
+
+def _by_resource(amounts: Amounts) -> tuple[tuple[str, str, float], ...]:
+    return ("cpu", "core", amounts.millicores / 1000), ("memory", "byte", amounts.bytes)

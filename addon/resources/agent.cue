@@ -42,7 +42,7 @@ _agent: {
 		grants: [
 			{rules: [
 				{apiGroups: [""], resources: ["nodes", "pods"], verbs: ["list", "watch"]},
-				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics"], verbs: ["list", "watch"]},
+				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics", "nodeslos"], verbs: ["list", "watch"]},
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics/status"], verbs: ["patch"]},
 				_writeEvents,
 			]},
@@ -65,7 +65,7 @@ _agent: {
 		probed: port: "metrics"
 		main: {
 			command: ["koordlet"]
-			args: list.Concat([["--cgroup-root-dir=/host-cgroup"], (_gateFlags & {known: ["BatchResource"]}).flags])
+			args: list.Concat([["--cgroup-root-dir=/host-cgroup", "--prediction-cold-start-duration=\(parameter.agent.predictionColdStart)"], (_gateFlags & {known: ["BatchResource"]}).flags])
 			env: [_podNamespace, {name: "NODE_NAME", valueFrom: fieldRef: fieldPath: "spec.nodeName"}]
 			ports: [{name: "metrics", containerPort: 9316}]
 			volumeMounts: [{name: "cgroups", mountPath: "/host-cgroup"}, {name: "state", mountPath: "/run/koordinator"}]

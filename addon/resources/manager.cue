@@ -18,7 +18,7 @@ _manager: {
 				{apiGroups: ["config.koordinator.sh"], resources: ["clustercolocationprofiles"], verbs: ["list", "watch"]},
 				{apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: ["list", "watch"]},
 				{apiGroups: [""], resources: ["nodes/status"], verbs: ["patch"]},
-				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics"], verbs: ["list", "watch", "create", "patch", "delete"]},
+				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics", "nodeslos"], verbs: ["list", "watch", "create", "patch", "delete"]},
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [

@@ -17,5 +17,5 @@ rules:
     resources: [podmigrationjobs, reservations]
     verbs: [get, list, watch]
   - apiGroups: [slo.koordinator.sh]
-    resources: [nodemetrics]
+    resources: [nodemetrics, nodeslos]
     verbs: [get, list, watch]

@@ -5,12 +5,15 @@ import "list"
 // In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
 parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1}
 
-// With no replica, failing closed would refuse every new pod.
-atLeastOne: {if parameter.webhook.failurePolicy == "Fail" {"webhook.replicas under failurePolicy=Fail": parameter.webhook.replicas & >=1}}
+// What one parameter demands of another. A field's name is the error message.
+requirements: {
+	// With no replica, failing closed would refuse every new pod.
+	if parameter.webhook.failurePolicy == "Fail" {"webhook.replicas under failurePolicy=Fail": parameter.webhook.replicas & >=1}
 
-// These would be accepted, and then do nothing.
-needsWebhook: {if parameter.applicationNamespaces != _|_ {"webhook.enabled for applicationNamespaces": parameter.webhook.enabled & true}}
-needsGate: {if parameter.manager.manageAllProfiles {"featureGates ColocationProfileController for manager.manageAllProfiles": _gates.ColocationProfileController & true}}
+	// These would be accepted, and then do nothing.
+	if parameter.applicationNamespaces != _|_ {"webhook.enabled for applicationNamespaces": parameter.webhook.enabled & true}
+	if parameter.manager.manageAllProfiles {"featureGates ColocationProfileController for manager.manageAllProfiles": _gates.ColocationProfileController & true}
+}
 
 _commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
 

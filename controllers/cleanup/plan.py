@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from controllers.overcommit.publication import RESOURCES, held_by, lent_in
+from controllers.caches.pods import PodLoad, held_by
+from controllers.overcommit.publication import RESOURCES, lent_in
 from koord.api import lifecycle, names
 from koord.api.core import ConfigMap, Node
-from koord.api.meta import Json
-from koord.api.nodemetric import NodeMetric
+from koord.api.meta import Json, Object
 from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.errors import NotFoundError
@@ -49,7 +49,7 @@ class NodeChange:
 @dataclass(frozen=True)
 class Plan:
     nodes: list[NodeChange]
-    metrics: list[NodeMetric]  # To delete.
+    generated: list[Object]  # NodeMetrics and NodeSLOs, to delete.
     borrowers: list[Pod]  # The live pods that hold lent resources.
 
     def change_nodes(self, client: Client) -> None:
@@ -59,22 +59,22 @@ class Plan:
         for attempt in attempts:
             attempt.result()
 
-    def delete_metrics(self, client: Client) -> None:
+    def delete_generated(self, client: Client) -> None:
         with ThreadPoolExecutor(_PARALLEL_WRITES) as pool:
-            list(pool.map(client.delete, self.metrics))
+            list(pool.map(client.delete, self.generated))
 
 
-def plan(nodes: Iterable[Node], pods: Iterable[Pod], metrics: Iterable[NodeMetric], *, keep_held: bool) -> Plan:
+def plan(nodes: Iterable[Node], pods: Iterable[PodLoad], generated: Iterable[Object], *, keep_held: bool) -> Plan:
     """With `keep_held`, a node goes on advertising what its live pods hold, so that they outlast its kubelet."""
-    borrowers = [pod for pod in pods if pod.is_live and pod.spec.node_name and any(held_by([pod]).values())]
+    borrowers = sorted((pod for pod in pods if pod.demand.borrows), key=lambda each: each.key)
     by_node = defaultdict(list)
     for pod in borrowers if keep_held else ():
-        by_node[pod.spec.node_name].append(pod)
+        by_node[pod.node_name].append(pod)
     changes = (_change(node, held_by(by_node[node.name])) for node in sorted(nodes, key=lambda each: each.name))
     return Plan(
         [change for change in changes if change.resources or change.annotations],
-        sorted(metrics, key=lambda each: each.name),
-        sorted(borrowers, key=lambda each: each.key),
+        sorted(generated, key=lambda each: (each.KIND.name, each.name)),
+        [pod.reference() for pod in borrowers],
     )
 
 
@@ -85,6 +85,8 @@ def _change(node: Node, held: dict[str, int]) -> NodeChange:
     ours = [names.ORIGIN_ALLOCATABLE]
     if names.RAW_ALLOCATABLE in node.metadata.annotations:  # The kubelet then puts the true amounts back.
         ours += [names.AMPLIFICATION_RATIO, names.RAW_ALLOCATABLE]
+    if names.CPU_BASIC_INFO in node.metadata.annotations:
+        ours += [names.CPU_NORMALIZATION_RATIO, names.CPU_BASIC_INFO]
     return NodeChange(node, resources, tuple(name for name in ours if name in node.metadata.annotations))
 
 

@@ -4,11 +4,10 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from controllers.caches.all import Caches
 from controllers.cleanup.plan import LEFT_RUNNING, plan, set_finalizer
-from koord.api.core import ConfigMap, Node
+from koord.api.core import ConfigMap
 from koord.api.lifecycle import Lifecycle, Phase
-from koord.api.nodemetric import NodeMetric
-from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.errors import KubeError
 from koord.kube.events import Recorder
@@ -28,9 +27,7 @@ class Removal:
     events: Recorder
     marker: Informer[ConfigMap]
     purge_guard: Informer[ConfigMap]
-    nodes: Informer[Node]
-    pods: Informer[Pod]
-    metrics: Informer[NodeMetric]
+    caches: Caches
     clock: Callable[[], float]
     _started_at: float | None = None
     _told: set[str] = field(default_factory=set)
@@ -59,13 +56,14 @@ class Removal:
 
     def _clean(self) -> bool:
         """Whether the caches show that nothing is left."""
-        left = plan(self.nodes.all(), self.pods.all(), self.metrics.all(), keep_held=True)
+        caches = self.caches
+        left = plan(caches.nodes.all(), caches.pods.all(), [*caches.metrics.all(), *caches.slos.all()], keep_held=True)
         left.change_nodes(self.client)
-        left.delete_metrics(self.client)
+        left.delete_generated(self.client)
         for pod in (pod for pod in left.borrowers if pod.metadata.uid not in self._told):
             self.events.emit_now(pod, LEFT_RUNNING)  # Our rights end with the finalizer.
             self._told.add(pod.metadata.uid)
-        return not (left.nodes or left.metrics)
+        return not (left.nodes or left.generated)
 
     def _hold(self, held: bool) -> None:
         for each in (*self.purge_guard.all(), *self.marker.all()):

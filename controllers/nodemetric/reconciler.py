@@ -2,28 +2,26 @@
 
 from dataclasses import dataclass
 
+from controllers.caches.all import Caches
 from controllers.config.source import ConfigSource
-from koord.api.core import Node
 from koord.api.meta import to_json
 from koord.api.nodemetric import DEFAULT_POLICY, NodeMetric, NodeMetricSpec
 from koord.kube.client import Client
-from koord.kube.informer import Informer
 
 
 @dataclass(frozen=True)
 class NodeMetrics:
     client: Client
-    nodes: Informer[Node]
-    metrics: Informer[NodeMetric]
+    caches: Caches
     config: ConfigSource
 
     def reconcile(self, name: str) -> None:
-        node, metric = self.nodes.get(name), self.metrics.get(name)
+        node, metric = self.caches.nodes.get(name), self.caches.metrics.get(name)
         if node is None:
             if metric is not None:
                 self.client.delete(metric)
             return
-        config = self.config.colocation
+        config = self.config.current.colocation
         strategy = config.for_node(node).strategy if config else None
         policy = strategy.collect_policy() if strategy and strategy.enable else DEFAULT_POLICY
         spec = NodeMetricSpec(metric_collect_policy=policy)

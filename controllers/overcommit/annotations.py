@@ -7,10 +7,10 @@ from typing import TypeVar
 
 from msgspec import field
 
-from koord.api import names
+from koord.api import names, quantity
 from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import Priority
-from koord.api.core import Node
+from koord.api.core import Node, parse_ratio
 from koord.api.cpuset import parse_cpuset
 from koord.api.meta import Struct, decode
 from koord.api.quantity import ResourceList
@@ -51,13 +51,11 @@ class NodeAnnotations:
                 warnings.append(f"annotation {key} is ignored: {error}")
                 return absent
 
-        allocatable = node.status.allocatable
+        read(names.NETWORK_BANDWIDTH, quantity.canonical, "")  # For the NodeSLO, but reported here with the rest.
         return cls(
             reservation=read(names.NODE_RESERVATION, _reservation, ZERO),
             allocatable=read(
-                names.RAW_ALLOCATABLE,
-                lambda text: Amounts.of(allocatable | decode(text, ResourceList)),
-                Amounts.of(allocatable),
+                names.RAW_ALLOCATABLE, lambda _: node.true_allocatable(), Amounts.of(node.status.allocatable)
             ),
             third_party=read(names.THIRD_PARTY_ALLOCATIONS, _third_party, ZERO),
             cpu_ratio=read(names.CPU_NORMALIZATION_RATIO, lambda _: node.cpu_normalization_ratio(), Fraction(1)),
@@ -74,3 +72,13 @@ def _reservation(text: str) -> Amounts:
 def _third_party(text: str) -> Amounts:
     batch = [each for each in decode(text, _Allocations).allocations if each.priority == Priority.BATCH]
     return sum((Amounts.of(each.resources, names.BATCH).at_least(ZERO) for each in batch), ZERO)
+
+
+# Each raises ValueError for a bad value.
+PARSERS: dict[str, Callable[[str], object]] = {
+    names.NODE_RESERVATION: _reservation,
+    names.RAW_ALLOCATABLE: lambda text: Amounts.of(decode(text, ResourceList)),
+    names.THIRD_PARTY_ALLOCATIONS: _third_party,
+    names.CPU_NORMALIZATION_RATIO: parse_ratio,
+    names.NETWORK_BANDWIDTH: quantity.canonical,
+}

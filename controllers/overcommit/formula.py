@@ -1,22 +1,21 @@
-"""How much a node can lend to batch pods, and why."""
+"""How much a node can lend to batch and mid pods, and why."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
+from controllers.caches.pods import PodLoad
+from controllers.caches.reports import BORROWERS, Report
 from controllers.overcommit.annotations import NodeAnnotations
-from koord.api import classes, names
+from controllers.overcommit.terms import BatchTerms, MidTerms, percent_of
+from koord.api import names
 from koord.api.amounts import ZERO, Amounts
-from koord.api.classes import Priority, QoS
+from koord.api.classes import Priority
 from koord.api.core import Node
-from koord.api.nodemetric import NodeMetricStatus
-from koord.api.pod import Pod
 from koord.api.quantity import INT64_MAX
 from koord.api.times import format_time
-from koord.config.strategy import Policy, Strategy
-
-_BORROWERS = (Priority.BATCH, Priority.FREE)
+from koord.config.strategy import STATIC_MID, Policy, Strategy
 
 
 class Reason(StrEnum):
@@ -27,81 +26,61 @@ class Reason(StrEnum):
     STALE_METRICS = "StaleMetrics"
 
 
-@dataclass(frozen=True)
-class Terms:
-    """The formula for one resource, in millicores or bytes."""
-
-    capacity: int
-    margin: int
-    system: int
-    protected: int
-    cap: int | None
-
-    @property
-    def spare(self) -> int:
-        spare = max(0, self.capacity - self.margin - self.system - self.protected)
-        return min(spare, INT64_MAX if self.cap is None else self.cap, INT64_MAX)
-
-    def describe(self, unit: str, size: int) -> str:
-        def show(value: int) -> str:
-            return f"{value // size}{unit}"
-
-        return (
-            f"{show(self.spare)} = capacity {show(self.capacity)} - margin {show(self.margin)}"
-            f" - system {show(self.system)} - services {show(self.protected)}"
-        ) + ("" if self.cap is None else f", at most {show(self.cap)}")
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Offer:
     reason: Reason
     message: str
     total: Amounts = ZERO  # For all batch work on the node.
     for_pods: Amounts | None = None  # Less what third parties hold. None means withdrawn.
-    terms: tuple[Terms, ...] = ()  # For CPU, then memory.
+    mid: Amounts = ZERO
+    # For CPU, then memory.
+    terms: tuple[BatchTerms, ...] = ()
+    mid_terms: tuple[MidTerms, ...] = ()
     expires_at: float = math.inf
+
+    def figures(self) -> dict[str, dict[str, int]]:
+        """The terms of each resource, by name."""
+        terms: list[BatchTerms | MidTerms] = [*self.terms, *self.mid_terms]
+        return {name: each.figures() for name, each in zip((*names.BATCH, *names.MID), terms, strict=False)}
 
 
 @dataclass(frozen=True)
 class NodeFacts:
     node: Node
     annotations: NodeAnnotations
-    report: NodeMetricStatus
-    pods: Sequence[Pod]  # The live pods bound to the node.
+    report: Report | None
+    pods: Sequence[PodLoad]  # The live pods bound to the node.
 
 
 @dataclass(frozen=True)
 class _Protected:
-    """What the pods that batch work must not disturb count for, under each policy."""
+    """What the pods that batch work must not disturb count for."""
 
-    used: Amounts
-    requested: Amounts
-    larger: Amounts
-
-    def under(self, policy: Policy) -> Amounts:
-        return {Policy.USAGE: self.used, Policy.REQUEST: self.requested}.get(policy, self.larger)
+    by_policy: dict[Policy, Amounts]
+    unmeasured: Amounts  # The part that is only a request, until the next report.
+    gone: Amounts  # The part that pods used which have ended since.
+    prod_requests: Amounts
 
 
 def offer(facts: NodeFacts, strategy: Strategy, *, now: float) -> Offer:
     if not strategy.enable:
         return Offer(Reason.DISABLED, "colocation is off for this node")
-    report = facts.report
-    if report.update_time is None or report.node_metric is None:
+    if (report := facts.report) is None:
         return Offer(Reason.NO_METRICS, "the node's agent has not reported its use")
-    expires_at = report.update_time.timestamp() + strategy.degrade_time_minutes * 60
-    if now > expires_at:  # A silent node may be an overloaded one.
-        when = format_time(report.update_time.timestamp())
+    patience = strategy.degrade_time_minutes * 60
+    if now > report.measured_at + patience:  # A silent node may be an overloaded one.
+        when = format_time(report.measured_at)
         return Offer(
             Reason.STALE_METRICS, f"the last report, of {when}, is over {strategy.degrade_time_minutes} min old"
         )
-    if report.update_time.timestamp() > now + strategy.degrade_time_minutes * 60:  # It would never go stale.
-        when = format_time(report.update_time.timestamp())
+    if report.measured_at > now + patience:  # It would never go stale.
+        when = format_time(report.measured_at)
         return Offer(Reason.STALE_METRICS, f"the last report is dated {when}; check the node's clock")
-    try:
-        cpu, memory = _terms(facts, report.node_metric.system_usage.amounts, strategy)
-    except ValueError as error:
-        return Offer(Reason.NO_METRICS, f"the node's report cannot be read: {error}")
 
+    capacity, protected = Amounts.of(facts.node.status.capacity), _protected(facts.pods, report)
+    reserved = (capacity - facts.annotations.allocatable).at_least(facts.annotations.reservation).at_least(ZERO)
+    cpu, memory = _batch_terms(capacity, reserved, protected, report, strategy)
+    mid_cpu, mid_memory = _mid_terms(capacity, reserved, protected, report, strategy)
     ratio, third_party = facts.annotations.cpu_ratio, facts.annotations.third_party
     total = Amounts(min(math.ceil(cpu.spare * ratio), INT64_MAX), memory.spare)
     for_pods = (total - third_party).at_least(ZERO)
@@ -110,33 +89,33 @@ def offer(facts: NodeFacts, strategy: Strategy, *, now: float) -> Offer:
         message += f"; CPU is normalized by {float(ratio):g}"
     if third_party != ZERO:
         message += f"; third parties hold {third_party.millicores}m and {third_party.bytes // 2**20}Mi"
-    reason = Reason.LENDING if for_pods.millicores and for_pods.bytes else Reason.NODE_BUSY
-    return Offer(reason, message, total, for_pods, (cpu, memory), expires_at)
+    return Offer(
+        Reason.LENDING if for_pods.millicores and for_pods.bytes else Reason.NODE_BUSY,
+        message,
+        total,
+        for_pods,
+        Amounts(mid_cpu.spare, mid_memory.spare),
+        (cpu, memory),
+        (mid_cpu, mid_memory),
+        report.measured_at + patience,
+    )
 
 
-def percent_of(value: int, percent: int) -> int:
-    """In double precision and truncated, so that figures equal Koordinator's to the byte."""
-    return int(value * (percent / 100))
+def _batch_terms(
+    capacity: Amounts, reserved: Amounts, protected: _Protected, report: Report, strategy: Strategy
+) -> tuple[BatchTerms, BatchTerms]:
+    measured = report.system + report.prod_applications + report.mid_applications
 
-
-def _terms(facts: NodeFacts, system_usage: Amounts, strategy: Strategy) -> tuple[Terms, Terms]:
-    capacity = Amounts.of(facts.node.status.capacity)
-    reserved = (capacity - facts.annotations.allocatable).at_least(facts.annotations.reservation).at_least(ZERO)
-    applications = [
-        each.usage.amounts.at_least(ZERO)
-        for each in facts.report.host_application_metric
-        if each.priority in (Priority.PROD, Priority.MID)
-    ]
-    system = sum(applications, system_usage).at_least(reserved)
-    protected = _protected(facts)
-
-    def terms(unit: str, policy: Policy, threshold: int, cap: int | None) -> Terms:
-        whole = getattr(capacity, unit)
-        return Terms(
+    def terms(unit: str, policy: Policy, threshold: int, cap: int | None) -> BatchTerms:
+        whole, by_request = getattr(capacity, unit), policy is Policy.REQUEST
+        return BatchTerms(
             capacity=whole,
             margin=percent_of(whole, 100 - threshold),
-            system=getattr(reserved if policy is Policy.REQUEST else system, unit),
-            protected=getattr(protected.under(policy), unit),
+            measured_system=0 if by_request else getattr(measured, unit),
+            reserved=getattr(reserved, unit),
+            protected=getattr(protected.by_policy[policy], unit),
+            unmeasured=0 if by_request else getattr(protected.unmeasured, unit),
+            gone=0 if by_request else getattr(protected.gone, unit),
             cap=None if cap is None else percent_of(whole, cap),
         )
 
@@ -147,19 +126,46 @@ def _terms(facts: NodeFacts, system_usage: Amounts, strategy: Strategy) -> tuple
     )
 
 
-def _protected(facts: NodeFacts) -> _Protected:
-    reported = {f"{each.namespace}/{each.name}": each for each in facts.report.pods_metric}
-    used = requested = larger = ZERO
-    for pod in facts.pods:
-        sample = reported.pop(pod.key, None)
-        if classes.effective_priority(pod) in _BORROWERS:
+def _mid_terms(
+    capacity: Amounts, reserved: Amounts, protected: _Protected, report: Report, strategy: Strategy
+) -> tuple[MidTerms, MidTerms]:
+    system = (report.system + report.prod_applications).at_least(reserved)
+    unallocated = (capacity - system - protected.prod_requests).at_least(ZERO)
+    unused = ZERO if report.node is None else capacity - report.node
+
+    def terms(unit: str, cap: int, static: int) -> MidTerms:
+        whole = getattr(capacity, unit)
+        return MidTerms(
+            reclaimable=getattr(report.reclaimable, unit),
+            unused=getattr(unused, unit),
+            unallocated=getattr(unallocated, unit),
+            unallocated_percent=strategy.mid_unallocated_percent,
+            static=percent_of(whole, static) if strategy.mid_reclaim_mode == STATIC_MID else None,
+            cap=percent_of(whole, cap),
+        )
+
+    s = strategy
+    return (
+        terms("millicores", s.mid_cpu_threshold_percent, s.mid_static_cpu_reserved_percent),
+        terms("bytes", s.mid_memory_threshold_percent, s.mid_static_memory_reserved_percent),
+    )
+
+
+def _protected(pods: Sequence[PodLoad], report: Report) -> _Protected:
+    unclaimed = dict(report.services)
+    used = requested = larger = unmeasured = prod_requests = ZERO
+    for pod in pods:
+        demand, usage = pod.demand, unclaimed.pop(pod.key, None) or report.borrowers.get(pod.key)
+        if demand.priority in BORROWERS:
             continue
-        request = Amounts.read(pod.spec.request) + Amounts.read(pod.spec.request, names.MID)
-        usage = sample.pod_usage.amounts.at_least(ZERO) if sample else request
-        exclusive = classes.effective_qos(pod) is QoS.LSE  # Its cores are never lent.
-        used += Amounts(request.millicores, usage.bytes) if exclusive else usage
+        request = demand.native + demand.mid
+        if usage is None:
+            usage, unmeasured = request, unmeasured + request
+        used += Amounts(request.millicores, usage.bytes) if demand.exclusive else usage
         requested += request
         larger += request.at_least(usage)
-    # What was measured still counts after its pod has gone, until the next report.
-    gone = sum((s.pod_usage.amounts.at_least(ZERO) for s in reported.values() if s.priority not in _BORROWERS), ZERO)
-    return _Protected(used + gone, requested, larger + gone)
+        if demand.priority is Priority.PROD:
+            prod_requests += demand.native
+    gone = sum(unclaimed.values(), ZERO)
+    by_policy = {Policy.USAGE: used + gone, Policy.REQUEST: requested, Policy.MAX_USAGE_REQUEST: larger + gone}
+    return _Protected(by_policy, unmeasured, gone, prod_requests)

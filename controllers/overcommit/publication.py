@@ -1,16 +1,13 @@
 """What goes on the Node for an offer, and whether that is worth a write."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
 
 from controllers.overcommit.formula import Offer
 from koord.api import names, quantity
-from koord.api.amounts import ZERO, Amounts
 from koord.api.core import Node
 from koord.api.meta import Json, Struct, decode
-from koord.api.pod import Pod
 from koord.api.quantity import ResourceList
 from koord.config.strategy import Strategy
 
@@ -21,26 +18,20 @@ class _Origin(Struct, frozen=True, kw_only=True):
     resources: ResourceList = {}
 
 
-def held_by(pods: Sequence[Pod]) -> dict[str, int]:
-    held: dict[str, int] = {}
-    for lent in (names.BATCH, names.MID):
-        held |= sum((Amounts.read(pod.spec.request, lent) for pod in pods), ZERO).named(lent)
-    return held
-
-
 @dataclass(frozen=True)
 class Publication:
     resources: dict[str, int]  # A resource that is absent here is removed from the node.
-    origin: dict[str, int]  # The formula's own figures.
+    origin: dict[str, int]  # The formulas' own figures. A mid one is left out while it is 0.
     held: dict[str, int]  # What live pods have requested.
     floored: frozenset[str]  # The resources that stand higher only because pods hold them.
 
     @classmethod
     def of(cls, offer: Offer, held: dict[str, int]) -> "Publication":
         """Never less than live pods hold, or a kubelet that restarts would fail them."""
-        offered = {} if offer.for_pods is None else offer.for_pods.named(names.BATCH) | ZERO.named(names.MID)
+        offered = {} if offer.for_pods is None else offer.for_pods.named(names.BATCH) | offer.mid.named(names.MID)
         floors = {name: amount for name, amount in held.items() if amount > offered.get(name, 0)}
-        return cls(offered | floors, offer.total.named(names.BATCH), held, frozenset(floors))
+        origin = offer.total.named(names.BATCH) | {k: v for k, v in offer.mid.named(names.MID).items() if v}
+        return cls(offered | floors, origin, held, frozenset(floors))
 
     def is_due(self, node: Node, strategy: Strategy, *, was_floored: frozenset[str], refresh: bool) -> bool:
         """`was_floored` is about the last write, and `refresh` says that it is old."""
@@ -48,15 +39,17 @@ class Publication:
         origin = _origin(node)
         if not self.resources:
             return bool(capacity or allocatable or any(origin.values()))
-        if refresh or capacity != allocatable or allocatable.keys() != self.resources.keys():
+        if capacity != allocatable or allocatable.keys() != self.resources.keys():
             return True
+        if refresh:
+            return (allocatable, origin) != (self.resources, self.origin)
         # No threshold applies to the floor: it rises and falls with each pod.
         if any(allocatable[name] < self.held[name] for name in allocatable):
             return True
         if any(allocatable[name] > self.resources[name] for name in (was_floored | self.floored) & allocatable.keys()):
             return True
         pairs = [(allocatable[name], new) for name, new in self.resources.items()]
-        pairs += [(origin.get(name, 0), new) for name, new in self.origin.items()]
+        pairs += [(origin.get(name, 0), self.origin.get(name, 0)) for name in RESOURCES]
         return any(abs(new - old) > old * strategy.resource_diff_threshold for old, new in pairs)
 
     def status_patch(self, node: Node) -> Json:

@@ -2,113 +2,87 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 
-from prometheus_client import Gauge
-
+from controllers.caches.all import Caches
 from controllers.config.source import ConfigSource
-from controllers.overcommit.annotations import NodeAnnotations
-from controllers.overcommit.formula import NodeFacts, Offer, Reason, offer
-from controllers.overcommit.publication import RESOURCES, Publication, held_by, published
-from koord.api import names
+from controllers.overcommit.decision import Decision, decide
+from controllers.overcommit.formula import Offer, Reason
+from controllers.overcommit.metrics import Standing
+from controllers.overcommit.publication import published
 from koord.api.core import Node
-from koord.api.nodemetric import NodeMetric, NodeMetricStatus
-from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.events import Notice, Recorder
-from koord.kube.informer import Informer
 from koord.kube.queue import Requeue
 
 log = logging.getLogger(__name__)
 
-PUBLISHED = Gauge(
-    "koord_manager_node_published", "What a node advertises, in millicores or bytes.", ["node", "resource"]
-)
-TERM = Gauge("koord_manager_node_batch_term", "One term of a node's batch formula.", ["node", "resource", "term"])
-STATE = Gauge("koord_manager_node_state", "1 for the reason behind a node's offer.", ["node", "reason"])
-_TERMS = ("capacity", "margin", "system", "protected", "spare")
 _LONGEST_WAIT_SECONDS = 3600.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Written:
-    at: float
-    floored: frozenset[str]
+    at: float = -float("inf")
+    floored: frozenset[str] = frozenset()
+    over_version: str | None = None  # While the cache still has this one, it has not seen the write.
 
 
 @dataclass
-class BatchCapacity:
+class NodeCapacity:
     client: Client
     events: Recorder
-    nodes: Informer[Node]
-    metrics: Informer[NodeMetric]
-    pods: Informer[Pod]  # Indexed by node.
+    caches: Caches
     config: ConfigSource
     clock: Callable[[], float]
+    standings: dict[str, Standing] = field(default_factory=dict)
     _written: dict[str, _Written] = field(default_factory=dict)
-    _reasons: dict[str, Reason] = field(default_factory=dict)
 
     def reconcile(self, name: str) -> Requeue | None:
-        node, config = self.nodes.get(name), self.config.colocation
+        node, config = self.caches.nodes.get(name), self.config.current.colocation
         if node is None:
             self._written.pop(name, None)
-            self._reasons.pop(name, None)
-            _export(name, None, {})
+            self.standings.pop(name, None)
             return None
-        if config is None:  # With no good configuration since the start, nodes stay as they are.
+        last = self._written.get(name, _Written())
+        # With no good configuration since the start, nodes stay as they are. Our own write brings us back here.
+        if config is None or node.metadata.resource_version == last.over_version:
             return None
-        now, metric = self.clock(), self.metrics.get(name)
-        layered, annotations = config.for_node(node), NodeAnnotations.of(node)
-        strategy = layered.strategy
-        pods = [pod for pod in self.pods.indexed(name) if pod.is_live]
+        now, metric = self.clock(), self.caches.metrics.get(name)
 
-        decision = offer(
-            NodeFacts(node, annotations, metric.status if metric else NodeMetricStatus(), pods), strategy, now=now
-        )
-        wanted = Publication.of(decision, held_by(pods))
+        decision = decide(node, metric, self.caches.pods.indexed(name), config, now=now)
 
-        warnings = (*layered.warnings, *annotations.warnings)
-        self.events.report(node, "settings", [Notice("SettingIgnored", text) for text in warnings])
-        last = self._written.get(name, _Written(-float("inf"), frozenset()))
-        refresh_at = last.at + strategy.update_time_threshold_seconds
-        advertised = bool(published(node))
-        if wanted.is_due(node, strategy, was_floored=last.floored, refresh=now >= refresh_at):
-            node = self.client.patch(node, wanted.status_patch(node), subresource="status")
-            self._written[name] = _Written(now, wanted.floored)
-            refresh_at = now + strategy.update_time_threshold_seconds
-            verb = "would publish" if self.client.dry_run else "published"
-            log.info(verb, extra={"node": name, "resources": wanted.resources, "why": decision.message})
-        self._announce(node, decision, advertised)
-        _export(name, decision, published(node))
+        self.events.report(node, "settings", [Notice("SettingIgnored", text) for text in decision.warnings])
+        if metric is not None:
+            refusal = Notice("ReportRefused", f"{metric.fault}; the last good report holds until it is stale")
+            self.events.report(metric, "status", [refusal] if metric.fault else [])
+        wanted, strategy = decision.publication, decision.settings.strategy
+        refresh = now >= last.at + strategy.update_time_threshold_seconds
+        advertised = published(node)
+        if wanted.is_due(node, strategy, was_floored=last.floored, refresh=refresh):
+            last, advertised = self._write(node, decision, now), wanted.resources
+        elif name not in self._written and wanted.resources:  # It is just as an earlier leader left it.
+            last = self._written[name] = _Written(now, wanted.floored)
+        self._announce(node, decision.offer)
+        self.standings[name] = Standing(decision.offer, advertised, wanted.held)
         if not wanted.resources:
             return None
-        # Going stale sends no event, so a timer has to notice it.
-        return Requeue(min(refresh_at - now, decision.expires_at - now + 0.01, _LONGEST_WAIT_SECONDS))
+        # Going stale sends no event, and nor does a small change that has waited long enough.
+        deadlines = (decision.offer.expires_at + 0.01, last.at + strategy.update_time_threshold_seconds)
+        return Requeue(min([_LONGEST_WAIT_SECONDS, *(each - now for each in deadlines if each > now)]))
 
-    def _announce(self, node: Node, decision: Offer, advertised: bool) -> None:
+    def _write(self, node: Node, decision: Decision, now: float) -> _Written:
+        wanted, version = decision.publication, node.metadata.resource_version
+        after = self.client.patch(node, wanted.status_patch(node), subresource="status")
+        changed = after.metadata.resource_version != version and not self.client.dry_run
+        self._written[node.name] = _Written(now, wanted.floored, version if changed else None)
+        verb = "would publish" if self.client.dry_run else "published"
+        log.info(verb, extra={"node": node.name, "resources": wanted.resources, "why": decision.offer.message})
+        return self._written[node.name]
+
+    def _announce(self, node: Node, offer: Offer) -> None:
         """One Event for each change of reason. A node that was found as it should be is no news."""
-        found_as = Reason.LENDING if advertised else Reason.DISABLED
-        if decision.reason is not self._reasons.get(node.name, found_as):
-            trouble = decision.reason in (Reason.NO_METRICS, Reason.STALE_METRICS)
-            self.events.emit(node, Notice(decision.reason.value, decision.message, warning=trouble))
-        self._reasons[node.name] = decision.reason
-
-
-def _export(node: str, decision: Offer | None, resources: dict[str, int]) -> None:
-    for resource in RESOURCES:
-        _set(PUBLISHED, (node, resource), resources.get(resource))
-    for reason in Reason:
-        _set(STATE, (node, reason), 1 if decision and decision.reason is reason else None)
-    terms = dict(zip(names.BATCH, decision.terms if decision else (), strict=False))
-    for resource in names.BATCH:
-        for term in _TERMS:
-            _set(TERM, (node, resource, term), getattr(terms.get(resource), term, None))
-
-
-def _set(gauge: Gauge, labels: tuple[str, ...], value: int | None) -> None:
-    if value is not None:
-        gauge.labels(*labels).set(value)
-        return
-    with suppress(KeyError):
-        gauge.remove(*labels)
+        before = self.standings.get(node.name)
+        found_as = Reason.LENDING if published(node) else Reason.DISABLED
+        if offer.reason is not (before.offer.reason if before else found_as):
+            trouble = offer.reason in (Reason.NO_METRICS, Reason.STALE_METRICS)
+            self.events.emit(node, Notice(offer.reason.value, offer.message, warning=trouble))

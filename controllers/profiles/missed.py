@@ -4,10 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+import msgspec
+
+from controllers.caches.pods import PodLoad
 from koord.admission import fields
 from koord.admission.catalog import Catalog
 from koord.admission.fields import Change
-from koord.admission.mutation import Facts, Settings, apply_profiles
+from koord.admission.mutation import Effect, Facts, Settings, apply_profiles
 from koord.admission.profiles import Rule
 from koord.admission.record import Record
 from koord.api.core import Namespace
@@ -36,20 +39,19 @@ class _Manager(FieldManager, frozen=True, kw_only=True):
     fields_v1: _Fields = _Fields()
 
 
-def is_recorded(pod: Pod) -> bool:
-    found = Record.of(pod.metadata.annotations)
-    return found is not None and found.saw_webhook
+def labels_of(pod: PodLoad) -> dict[str, str]:
+    return msgspec.json.decode(pod.labels or b"{}", type=dict[str, str])
 
 
-def in_force(pod: Pod, namespace: Namespace, catalog: Catalog) -> list[Rule]:
+def in_force(pod: PodLoad, namespace: Namespace, catalog: Catalog) -> list[Rule]:
     """The profiles that match it, and surely did when it was created. Times are in whole seconds."""
-    if (created := pod.metadata.creation_timestamp) is None:
+    if (created := pod.created_at) is None or pod.labels is None:
         return []
     edited = namespace.metadata.edited_at()
     relabelled = edited is not None and edited != namespace.metadata.creation_timestamp and edited >= created
     return [
         rule
-        for rule in catalog.at(catalog.select(pod.metadata.labels, namespace.metadata.labels).matched)
+        for rule in catalog.at(catalog.select(labels_of(pod), namespace.metadata.labels).matched)
         if (rule.profile.metadata.edited_at() or created) < created
         and not (relabelled and rule.spec.namespace_selector != LabelSelector())
     ]
@@ -66,13 +68,16 @@ def miss(pod: Json, rules: Sequence[Rule], facts: Facts, settings: Settings) -> 
     lacking = [fields.show(each.path) for each in fields.changes(pod, tried.pod) if not _is_done(each, rules)]
     if not (lacking or tried.denial):
         return None
+    # A profile that applies to no pod still has it translated.
+    blamed = [each.rule for each in tried.outcomes if each.effect is not Effect.NOT_DRAWN] or rules
     more = f" and {len(lacking) - _MAX_NAMED} more" if len(lacking) > _MAX_NAMED else ""
+    verb = "would" if tried.denial or any(rule.percent in (0, 100) for rule in blamed) else "might"
     effect = f"denied it: {tried.denial}" if tried.denial else f"changed {', '.join(lacking[:_MAX_NAMED])}{more}"
-    profiles = tuple(rule.name for rule in rules)
+    profiles = tuple(rule.name for rule in blamed)
     return Miss(
         profiles,
         f"ClusterColocationProfile {', '.join(profiles)} matches this pod, but it was admitted without the webhook, "
-        f"which would have {effect}. Replace the pod",
+        f"which {verb} have {effect}. Replace the pod",
     )
 
 
@@ -87,4 +92,4 @@ def _is_done(change: Change, rules: Sequence[Rule]) -> bool:
     if change.path[:-1] == ("metadata", "labels") and change.old:
         suffix = "".join(rule.spec.label_suffixes.get(change.path[-1], "") for rule in rules)
         return bool(suffix) and change.old.endswith(suffix)
-    return change.adds_nothing
+    return change.adds_nothing or (change.old is None and change.new in (0, ""))  # Most are stored as nothing.

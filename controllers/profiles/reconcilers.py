@@ -8,10 +8,12 @@ from http import HTTPStatus
 
 from prometheus_client import Counter, Gauge
 
+from controllers.caches.pods import PodLoad
 from controllers.profiles import missed, pending
 from koord.admission.diff import json_patch
 from koord.admission.editing import peek
 from koord.admission.mutation import Facts, Settings, exemption
+from koord.admission.profiles import Rule
 from koord.api.core import Namespace, PriorityClass
 from koord.api.meta import Json, convert
 from koord.api.pod import Pod
@@ -29,6 +31,7 @@ PATCHED = Counter(
 )
 _NAMESPACE_UNKNOWN = Requeue(2)  # Its watch is a moment behind that of the pods.
 _MAX_CAUSE = 200
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 @dataclass(frozen=True)
@@ -87,18 +90,27 @@ class PendingPods:
             return Requeue(0)
         if (whole := view.whole(pod)) is None or (pod := convert(whole, Pod)).spec.node_name:
             return None
+        # One write for each profile, so that what is refused of one costs the others nothing.
         rules = pending.due(pod, labels, catalog, manage_all=self.manage_all)
-        edit = pending.edit(whole, rules, view.settings.gates)
-        try:
-            self._write(pod, whole, edit)
-        except ApiError as error:
-            if error.status != HTTPStatus.UNPROCESSABLE_ENTITY or edit.pod["spec"] == whole["spec"]:
-                view.events.report(pod, "write", _refusals(error, edit.applied))
-                raise
-            edit = pending.edit(whole, rules, view.settings.gates, spec_refused=str(error)[:_MAX_CAUSE])
-            self._write(pod, whole, edit)
-        view.events.report(pod, "profiles", edit.notices)
-        return None
+        return Requeue(0) if any(self._apply(rule, pod, whole) for rule in rules) else None
+
+    def _apply(self, rule: Rule, pod: Pod, whole: Json) -> bool:
+        """Whether it changed the pod."""
+        gates, spec_refused = self.view.settings.gates, ""
+        while True:
+            edit = pending.edit(whole, [rule], gates, spec_refused=spec_refused)
+            try:
+                self._write(pod, whole, edit)
+            except ApiError as error:
+                if error.status not in _REFUSALS:
+                    raise
+                if edit.pod["spec"] != whole["spec"]:
+                    spec_refused = str(error)[:_MAX_CAUSE]
+                    continue
+                notice = Notice("ProfileNotApplied", f"ClusterColocationProfile {rule.name} is refused: {error}")
+                edit = pending.Edit(whole, (), (notice,))
+            self.view.events.report(pod, f"profile {rule.name}", edit.notices)
+            return bool(edit.applied)
 
     def _write(self, pod: Pod, whole: Json, edit: pending.Edit) -> None:
         if not edit.applied:
@@ -118,18 +130,12 @@ class PendingPods:
             PATCHED.labels(name).inc()
 
 
-def _refusals(error: ApiError, profiles: Sequence[str]) -> list[Notice]:
-    if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY):
-        return [Notice("ProfileNotApplied", f"ClusterColocationProfile {', '.join(profiles)} is refused: {error}")]
-    return []
-
-
 @dataclass
 class MissedPods:
     """A pod is judged when it is first seen, and then counts until it ends. It needs one worker."""
 
     view: View
-    find: Callable[[str], Pod | None]
+    find: Callable[[str], PodLoad | None]
     _found: dict[str, tuple[str, tuple[str, ...]]] = field(default_factory=dict)  # The UID and profiles, by key.
     _tally: Tally[str] = field(default_factory=Tally)
 
@@ -139,21 +145,21 @@ class MissedPods:
     def reconcile(self, key: str) -> Requeue | None:
         view, pod = self.view, self.find(key)
         if key in self._found:
-            if pod is not None and pod.metadata.uid == self._found[key][0]:
+            if pod is not None and pod.uid == self._found[key][0]:
                 return None
             self._count(self._found.pop(key)[1], -1)
-        if pod is None or missed.is_recorded(pod):
+        if pod is None or pod.labels is None:
             return None
-        if (namespace := view.namespaces.get(pod.metadata.namespace)) is None:
+        if (namespace := view.namespaces.get(key.partition("/")[0])) is None:
             return _NAMESPACE_UNKNOWN
         catalog = view.catalog.get()
         if view.is_exempt(namespace) or not (rules := missed.in_force(pod, namespace, catalog)):
             return None
         facts = Facts(namespace.name, namespace.metadata.labels, catalog, view.priority_classes.get, lambda _: 0)
-        if (whole := view.whole(pod)) and (miss := missed.miss(whole, rules, facts, view.settings)):
-            self._found[key] = (pod.metadata.uid, miss.profiles)
+        if (whole := view.whole(pod.reference())) and (miss := missed.miss(whole, rules, facts, view.settings)):
+            self._found[key] = (pod.uid, miss.profiles)
             self._count(miss.profiles, +1)
-            view.events.emit(pod, Notice("ProfileMissed", miss.message))
+            view.events.emit(pod.reference(), Notice("ProfileMissed", miss.message))
         return None
 
     def _count(self, profiles: Sequence[str], step: int) -> None:

@@ -29,11 +29,17 @@ def about_profile(rule: Rule, priority_class: FindPriorityClass) -> Iterator[str
             yield f"label {key} has no effect: it must be an annotation"
     if names.CONTROLLER_MANAGED in rule.profile.metadata.annotations:
         yield f"annotation {names.CONTROLLER_MANAGED} has no effect: it must be a label"
-    if name := rule.writes.get(("spec", "priorityClassName")):
-        if (found := priority_class(name)) is None:
-            yield f"PriorityClass {name!r} does not exist: matching pods will be denied"
-        else:
-            yield from _about_classes(Pod(metadata=ObjectMeta(labels=labels), spec=PodSpec(priority=found.value)), rule)
+    if names.RESERVE_POD in annotations:
+        yield f"matching pods will be denied: no pod may have the annotation {names.RESERVE_POD}"
+    name = rule.writes.get(("spec", "priorityClassName"))
+    found = priority_class(name) if name else None
+    if name and found is None:
+        yield f"PriorityClass {name!r} does not exist: matching pods will be denied"
+    elif (value := rule.writes.get(("spec", "priority"))) is not None and (found is None or found.value != value):
+        yield "Kubernetes refuses a pod whose spec.priority is not its class's; set priorityClassName instead"
+    elif found or names.PRIORITY_CLASS in labels:
+        pod = Pod(metadata=ObjectMeta(labels=labels), spec=PodSpec(priority=found.value if found else None))
+        yield from _about_classes(pod, rule)
 
 
 def _about_classes(pod: Pod, rule: Rule) -> Iterator[str]:

@@ -11,7 +11,7 @@ from koord.admission import fields, old_spellings
 from koord.admission.fields import Path
 from koord.api import classes, names, quantity
 from koord.api.classes import Priority, QoS
-from koord.api.pod import Pod
+from koord.api.pod import Pod, Resources
 from koord.api.profile import ClusterColocationProfile
 
 
@@ -62,6 +62,7 @@ _CHOICES = {
     ("label", names.PRIORITY_CLASS): tuple(Priority),
 }
 _MAX_SHOWN = 64
+_NONE = Resources()
 
 
 def about_keys(labels: Mapping[str, str], annotations: Mapping[str, str], scheduler: str) -> Iterator[Caution]:
@@ -95,17 +96,17 @@ def about_pod(pod: Pod, *, translating: bool) -> Iterator[Caution]:
     used, priority = pod.spec.resource_names(), classes.declared_priority(pod)
     if priority is Priority.FREE:
         yield Caution(Kind.NO_EFFECT, f"{priority} has no resources of its own: the pod only ranks below batch pods")
-    if translating and (pod.spec.resources.requests or pod.spec.resources.limits):
+    if translating and pod.spec.resources != _NONE:
         message = f"spec.resources cannot be translated, so this pod is charged natively and as {priority or 'batch'}"
         yield Caution(Kind.RESOURCES, message)
-    elif pod.metadata.labels.get(names.QOS_CLASS) == QoS.BE and not used.isdisjoint(names.NATIVE):
+    elif pod.metadata.labels.get(names.QOS_CLASS) == QoS.BE and (
+        pod.spec.resources != _NONE or not used.isdisjoint(names.NATIVE)
+    ):
         yield from _native_in_best_effort(pod)
     for name in (each for each in sorted(used) if each.startswith("koordinator.sh/")):
         current = name.replace("koordinator.sh/", "kubernetes.io/")
         hint = f"use {current}" if current in names.BATCH else "this version offers no devices"
         yield Caution(Kind.RESOURCES, f"no node will have resource {name}: {hint}")
-    if not used.isdisjoint(names.MID):
-        yield Caution(Kind.RESOURCES, "this version lends no mid resources, so the pod will stay Pending")
     for name in (names.BATCH.cpu, names.MID.cpu):
         for container in pod.spec.all_containers if name in used else ():
             for amounts in (container.resources.limits, container.resources.requests):
@@ -117,12 +118,13 @@ def about_pod(pod: Pod, *, translating: bool) -> Iterator[Caution]:
 
 
 def _native_in_best_effort(pod: Pod) -> Iterator[Caution]:
-    for container in pod.spec.all_containers:
+    blocks = [(f"container {each.name}", each.resources) for each in pod.spec.all_containers]
+    for title, resources in (("the pod", pod.spec.resources), *blocks):
         for name in names.NATIVE:
-            if container.resources.request(name) or container.resources.limit(name):
+            if resources.request(name) or resources.limit(name):
                 message = (
-                    f"container {container.name} has native {name} in its resources, so this BE pod is no BestEffort "
-                    "pod to Kubernetes, and competes with services; a matching profile would translate it"
+                    f"{title} has native {name} in its resources, so this BE pod is no BestEffort pod to Kubernetes, "
+                    "and competes with services"
                 )
                 yield Caution(Kind.RESOURCES, message)
                 return
@@ -152,12 +154,20 @@ def conflicts(writers: Iterable[tuple[str, Mapping[Path, Any]]]) -> Iterator[Con
             nested = [each for each in (standing if whole else wholes) if each != path and fields.related(each, path)]
             for each in (path, *nested):
                 earlier, lost = standing.get(each, (name, value))
-                if earlier != name and lost != value:
+                if earlier != name and not _agree(each, lost, path, value):
                     yield Conflict(earlier, name, min(each, path, key=len), lost, value)
                     del standing[each]
             standing[path] = (name, value)
             if whole:
                 wholes.append(path)
+
+
+def _agree(one: Path, its_value: Any, other: Path, other_value: Any) -> bool:
+    """One path may lie inside the other."""
+    (outer, whole), (inner, part) = sorted(((one, its_value), (other, other_value)), key=lambda each: len(each[0]))
+    for step in inner[len(outer) :]:
+        whole = whole.get(step) if isinstance(whole, dict) else None
+    return fields.same(whole, part, fields.type_at(inner) == "Quantity")
 
 
 def _brief(value: Any) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from koord.admission.pod_schema import AS_SET, field_type, split_list
+from koord.api import quantity
 from koord.api.meta import Json
 
 Path = tuple[str, ...]
@@ -31,13 +32,27 @@ def show(path: Path) -> str:
     return "".join(steps).removeprefix(".")
 
 
+def type_at(path: Path) -> str:
+    type_ = "Pod"
+    for step in path:
+        type_ = split_list(type_)[1] if isinstance(step, Item) else field_type(type_, step)
+    return type_
+
+
 def related(one: Path, other: Path) -> bool:
     """Whether one is the other, or lies inside it."""
     return one[: len(other)] == other[: len(one)]
 
 
+def same(one: Any, other: Any, are_quantities: bool) -> bool:
+    try:
+        return bool(one == other or (are_quantities and quantity.parse(one) == quantity.parse(other)))
+    except (ValueError, TypeError):
+        return False
+
+
 def changes(old: Any, new: Any, type_: str = "Pod", path: Path = ()) -> Iterator[Change]:
-    if old == new or (old in (None, {}) and new in (None, {})):
+    if same(old, new, type_ == "Quantity") or (old in (None, {}) and new in (None, {})):
         return
     key, item_type = split_list(type_)
     if isinstance(old, dict | None) and isinstance(new, dict | None):
@@ -75,7 +90,7 @@ def without(parent: Any, path: Path, value: Any, type_: str = "Pod") -> Any:
     """A copy that lacks the field at `path`, if that holds `value`. A list item that is only a name goes too."""
     key, item_type = split_list(type_)
     if not path:
-        return None if parent == value else parent
+        return None if same(parent, value, type_ == "Quantity") else parent
     if isinstance(parent, dict) and path[0] in parent:
         child = without(parent[path[0]], path[1:], value, field_type(type_, path[0]))
         emptied = child is None or (not child and child != parent[path[0]])

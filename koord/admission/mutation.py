@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from koord.admission import cautions, fields, old_spellings, record, validation
+from koord.admission import cautions, fields, limit_range, old_spellings, record, validation
 from koord.admission.catalog import Catalog, Selection
 from koord.admission.cautions import Caution
 from koord.admission.editing import peek, updated
@@ -18,6 +18,7 @@ from koord.admission.record import Record
 from koord.admission.translation import translate, untranslate
 from koord.api import classes, names
 from koord.api.meta import Json, convert, decode
+from koord.api.names import ResourceNames
 from koord.api.pod import Pod, PodStatus
 from koord.api.resource_spec import ExtendedResourceSpec
 
@@ -35,6 +36,7 @@ class Visit(StrEnum):
     """The API server calls again if anything changed the pod after us. A repeat applies no profile."""
 
     FIRST = "first"
+    AUDITED = "audited"  # No profile in force matched, so this is as good as a first call, but is not counted again.
     REPEAT = "repeat"
     REPEAT_TRANSLATING = "repeat-translating"
 
@@ -98,7 +100,7 @@ def admit(pod: Json, facts: Facts, settings: Settings, visit: Visit = Visit.FIRS
     if why := exemption(facts.namespace, facts.namespace_labels, settings):
         return Admission(pod, exempt=True, notes=(why,))
     pod = old_spellings.modernized(pod, typed)
-    if visit is Visit.FIRST:
+    if visit in (Visit.FIRST, Visit.AUDITED):
         earlier = Record.of(typed.metadata.annotations)
         admission = (earlier and _replay(pod, typed, earlier, facts, settings)) or _first(pod, facts, settings)
     else:
@@ -161,17 +163,19 @@ def _first(pod: Json, facts: Facts, settings: Settings, earlier: Record | None =
 
 
 def _replay(pod: Json, typed: Pod, earlier: Record, facts: Facts, settings: Settings) -> Admission | None:
-    """Admits a pod that was admitted before as it was then. None if its record does not lead to the pod as it is.
+    """Admits a pod that was admitted before as it was then. None if its translation would be undone.
 
-    The result is that of some pod that its author could have sent, so a forged record gains nothing.
+    A label is rewound only if that leads back to its present value. So the result is that of some pod that
+    its author could have sent, and a forged record can choose no more than a draw.
     """
     received = earlier.rewind(pod)
-    if earlier.translated and (lent := classes.LENT_NAMES.get(_priority_of_new(typed))):
-        received = untranslate(received, lent)
+    if earlier.translated and (lent := translated_to(typed)):
+        received = untranslate(limit_range.without_defaults(received, lent), lent)
     admission = _first(received, facts.with_draws(earlier.draws()), settings, earlier)
     if admission.denial or (earlier.translated and not admission.translated):
         return None
-    return admission if earlier.agrees(admission.pod, pod) else None
+    borne_out = earlier.where_equal(admission.pod, pod)
+    return admission if borne_out == earlier else _replay(pod, typed, borne_out, facts, settings)
 
 
 def _record_of(admission: Admission) -> Record:
@@ -195,8 +199,19 @@ def _translate(admission: Admission, settings: Settings, *, overwrite: bool) -> 
     if (lent := classes.LENT_NAMES.get(priority)) is None:
         return replace(admission, notes=(f"cpu and memory stay native: the pod's priority is {priority}",))
     note = f"cpu and memory become {lent.cpu} and {lent.memory}: the pod's priority is {priority}"
-    pod = translate(admission.pod, lent, overwrite=overwrite)
+    pod = admission.pod
+    if limit_range.ANNOTATION in peek(pod, "metadata", "annotations"):
+        pod = limit_range.without_defaults(
+            pod, lent, keep=[path for each in admission.outcomes for path in each.writes]
+        )
+    pod = translate(pod, lent, overwrite=overwrite)
     return replace(admission, pod=pod, notes=(note,), translating=True, translated=pod is not admission.pod)
+
+
+def translated_to(pod: Pod) -> ResourceNames | None:
+    """For a pod that has been translated. One that declares no class is batch only if it never had native amounts."""
+    declares = classes.declared_priority(pod) or classes.declared_qos(pod)
+    return classes.LENT_NAMES.get(classes.effective_priority(pod)) if declares else None
 
 
 def _priority_of_new(pod: Pod) -> classes.Priority:

@@ -61,6 +61,11 @@ class Rule:
         return (
             *(f"label {problem}" for problem in label_problems(spec.labels)),
             *(f"label {problem}" for key in label_keys for problem in key_problems(key)),
+            *(
+                f"labelSuffixes: no label's value can end in {suffix[:64]!r}"
+                for suffix in spec.label_suffixes.values()
+                if any(label_problems({"a": f"a{suffix}"}))
+            ),
             *(f"annotation {problem}" for key in annotation_keys for problem in key_problems(key.lower())),
             *self._patch_faults(),
         )
@@ -166,17 +171,19 @@ class Rule:
         return old_spellings.DOMAIN.encode() in msgspec.json.encode(self.spec)
 
     def _patch_faults(self) -> Iterator[str]:
-        """A sound patch on a sound pod gives a sound pod, so it is enough to try it on an empty one."""
+        """A sound patch on a sound pod gives a sound pod, so it is enough to try it on a bare one."""
         if self.spec.patch is None:
             return
         if not is_shallow(self.spec.patch, MAX_PATCH_DEPTH):
             yield f"patch is nested over {MAX_PATCH_DEPTH} deep"
             return
         try:
-            alone = strategic_merge.apply({}, self.spec.patch)
+            alone = strategic_merge.apply({"spec": {"containers": [{"name": ""}]}}, self.spec.patch)
         except strategic_merge.PatchError as error:
             yield str(error)
             return
+        if isinstance(alone.get("spec"), dict | None) and not peek(alone, "spec").get("containers"):
+            yield "its patch leaves a pod with no containers"
         if wrong_types := list(pod_schema.type_problems(alone)):
             yield from (f"after its patch, {problem}" for problem in wrong_types)
             return

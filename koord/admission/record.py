@@ -13,6 +13,7 @@ from koord.api import names
 from koord.api.meta import Json, Struct, decode
 
 VERSION = 1
+_MAX_KEYS = 200  # Each may cost one more pass over the profiles.
 
 Earlier = dict[str, str | None]  # None for a key that was not there.
 
@@ -35,7 +36,9 @@ class Record(Struct, frozen=True, kw_only=True):
             record = decode(text, cls)
         except ValueError:
             return None
-        return record if record.version == VERSION else None
+        return (
+            record if record.version == VERSION and len(record.labels) + len(record.annotations) <= _MAX_KEYS else None
+        )
 
     @property
     def saw_webhook(self) -> bool:
@@ -52,12 +55,15 @@ class Record(Struct, frozen=True, kw_only=True):
         pod = updated(without_record(pod), "metadata", "labels", values=self.labels)
         return updated(pod, "metadata", "annotations", values=self.annotations)
 
-    def agrees(self, one: Json, other: Json) -> bool:
-        """Whether two pods have the same values wherever this record rewinds."""
-        return all(
-            peek(one, "metadata", field).get(key) == peek(other, "metadata", field).get(key)
-            for field, keys in (("labels", self.labels), ("annotations", self.annotations))
-            for key in keys
+    def where_equal(self, one: Json, other: Json) -> "Record":
+        """One that rewinds only those keys for which two pods have the same value."""
+
+        def kept(field: str, values: Earlier) -> Earlier:
+            ours, theirs = peek(one, "metadata", field), peek(other, "metadata", field)
+            return {key: value for key, value in values.items() if ours.get(key) == theirs.get(key)}
+
+        return msgspec.structs.replace(
+            self, labels=kept("labels", self.labels), annotations=kept("annotations", self.annotations)
         )
 
 

@@ -30,12 +30,12 @@ def translate(pod: Json, lent: ResourceNames, *, overwrite: bool) -> Json:
 
 
 def untranslate(pod: Json, lent: ResourceNames) -> Json:
-    """A pod that translates to this one. Native amounts beside its lent ones are a LimitRange's, and go."""
+    """A pod that translates to this one. A native amount that stands beside a lent one wins."""
 
     def edit(resources: Json) -> Json:
-        native = renamed(resources, lent, NATIVE, _to_cores, overwrite=True)
+        native = renamed(resources, lent, NATIVE, _to_cores, overwrite=False)
         for section in _SECTIONS:
-            given = peek(resources, section).get(lent.cpu)
+            given = None if NATIVE.cpu in peek(resources, section) else peek(resources, section).get(lent.cpu)
             if given is not None and given != _to_millicores(_to_cores(given)):  # No translation spells it so.
                 native = updated(native, section, values={NATIVE.cpu: None, lent.cpu: given})
         return native

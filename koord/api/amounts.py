@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from fractions import Fraction
+
+from msgspec import Struct
 
 from koord.api import quantity
 from koord.api.names import NATIVE, ResourceNames
 from koord.api.quantity import ResourceList
 
 
-@dataclass(frozen=True, slots=True)
-class Amounts:
+class Amounts(Struct, frozen=True, gc=False):
     millicores: int = 0
     bytes: int = 0
 
@@ -23,7 +23,8 @@ class Amounts:
 
     @classmethod
     def of(cls, resources: ResourceList, names: ResourceNames = NATIVE) -> "Amounts":
-        return cls.read(lambda name: quantity.parse(resources.get(name, 0)), names)
+        to_millicores = quantity.milli if names == NATIVE else quantity.whole
+        return cls(to_millicores(resources.get(names.cpu, 0)), quantity.whole(resources.get(names.memory, 0)))
 
     def named(self, names: ResourceNames) -> dict[str, int]:
         return {names.cpu: self.millicores, names.memory: self.bytes}
@@ -36,6 +37,9 @@ class Amounts:
 
     def at_least(self, other: "Amounts") -> "Amounts":
         return Amounts(max(self.millicores, other.millicores), max(self.bytes, other.bytes))
+
+    def at_most(self, other: "Amounts") -> "Amounts":
+        return Amounts(min(self.millicores, other.millicores), min(self.bytes, other.bytes))
 
 
 ZERO = Amounts()

@@ -4,7 +4,8 @@ import math
 from fractions import Fraction
 
 from koord.api import names, quantity
-from koord.api.meta import DatedMeta, Kind, Object, Struct
+from koord.api.amounts import Amounts
+from koord.api.meta import DatedMeta, Kind, Object, Struct, decode
 from koord.api.quantity import ResourceList
 
 
@@ -28,6 +29,11 @@ class Node(Object, frozen=True, kw_only=True):
         """How many standard cores one of this node's is worth, at least 1. Raises ValueError."""
         text = self.metadata.annotations.get(names.CPU_NORMALIZATION_RATIO, "1")
         return max(Fraction(1), parse_ratio(text))
+
+    def true_allocatable(self) -> Amounts:
+        """Before any amplification, which would hide the kubelet's reservation. Raises ValueError."""
+        text = self.metadata.annotations.get(names.RAW_ALLOCATABLE)
+        return Amounts.of(self.status.allocatable | (decode(text, ResourceList) if text else {}))
 
 
 def parse_ratio(text: str) -> Fraction:

@@ -5,6 +5,7 @@ import msgspec
 from koord.api.meta import Json, Object
 from koord.api.migration import PodMigrationJob
 from koord.api.nodemetric import NodeMetric
+from koord.api.nodeslo import NodeSLO
 from koord.api.profile import ClusterColocationProfile
 from koord.api.reservation import Reservation
 
@@ -21,6 +22,11 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
         ("CPU", "string", ".status.nodeMetric.nodeUsage.resources.cpu"),
         ("Memory", "string", ".status.nodeMetric.nodeUsage.resources.memory"),
         ("Reported", "date", ".status.updateTime"),
+        _AGE,
+    ],
+    NodeSLO: [
+        ("Thresholds", "boolean", ".spec.resourceUsedThresholdWithBE.enable"),
+        ("Burst", "string", ".spec.cpuBurstStrategy.policy"),
         _AGE,
     ],
     Reservation: [

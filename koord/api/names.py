@@ -30,6 +30,9 @@ RAW_ALLOCATABLE = NODE_PREFIX + "raw-allocatable"
 THIRD_PARTY_ALLOCATIONS = NODE_PREFIX + "thirdPartyAllocations"
 ORIGIN_ALLOCATABLE = NODE_PREFIX + "originExtendedAllocatable"
 AMPLIFICATION_RATIO = NODE_PREFIX + "resource-amplification-ratio"
+CPU_NORMALIZATION_ENABLED = NODE_PREFIX + "cpu-normalization-enabled"
+CPU_BASIC_INFO = NODE_PREFIX + "cpu-basic-info"
+NETWORK_BANDWIDTH = NODE_PREFIX + "network-bandwidth"
 CPU_NORMALIZATION_RATIO = NODE_PREFIX + "cpu-normalization-ratio"
 
 # Labels that KubeVela puts on what an Application creates.

@@ -102,13 +102,26 @@ class CgroupState(Struct, frozen=True, kw_only=True):
     cleaned_for: Annotated[str, Meta(description="The last `koordctl cleanup` that the agent carried out.")] = ""
 
 
+class CpuInfo(Struct, frozen=True, kw_only=True):
+    """What the node's CPU normalization ratio is looked up by."""
+
+    cpu_model: str = ""
+    hyper_thread_enabled: bool = False
+    turbo_enabled: bool = False
+
+
 class NodeMetricStatus(Struct, frozen=True, kw_only=True):
     update_time: Annotated[datetime, Meta(tz=True, description="When the agent last reported.")] | None = None
     node_metric: NodeUsage | None = None
     pods_metric: Annotated[tuple[PodUsage, ...], Meta(description="Mean use of each pod.")] = ()
     host_application_metric: tuple[HostApplicationUsage, ...] = ()
-    prod_reclaimable_metric: Prediction | None = None
-    prod_peak_metric: Prediction | None = None
+    prod_reclaimable_metric: Annotated[
+        Prediction | None, Meta(description="What services request and are predicted never to use.")
+    ] = None
+    prod_peak_metric: Annotated[Prediction | None, Meta(description="The most that services are predicted to use.")] = (
+        None
+    )
+    cpu_info: CpuInfo | None = None
     cgroups: CgroupState = CgroupState()
 
 

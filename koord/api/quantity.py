@@ -19,6 +19,8 @@ _SYNTAX = re.compile(PATTERN)
 _BINARY = {"Ki": 1, "Mi": 2, "Gi": 3, "Ti": 4, "Pi": 5, "Ei": 6}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _NANO = 10**9
+# As measurements are written. Each is another, so no cache would help.
+_PLAIN, _PLAIN_MILLI = re.compile(r"[0-9]{1,18}"), re.compile(r"[0-9]{1,18}m")
 _SHORT_DIGITS = re.compile(r"[1-9][0-9]{0,17}(?<!000)")
 
 
@@ -52,11 +54,15 @@ def parse(quantity: Quantity) -> Fraction:
 
 def milli(quantity: Quantity) -> int:
     """Thousandths, rounded up: cores to millicores."""
+    if isinstance(quantity, str) and _PLAIN_MILLI.fullmatch(quantity):
+        return int(quantity[:-1])
     return math.ceil(parse(quantity) * 1000)
 
 
 def whole(quantity: Quantity) -> int:
     """Units, rounded up: bytes, or the millicores that batch-cpu counts."""
+    if isinstance(quantity, str) and _PLAIN.fullmatch(quantity):
+        return int(quantity)
     return math.ceil(parse(quantity))
 
 

@@ -10,11 +10,12 @@ from msgspec import Meta, field, structs
 
 from koord.api import quantity
 from koord.api.meta import Struct
-from koord.api.quantity import INT64_MAX, Quantity
+from koord.api.quantity import Quantity
 
-Int64 = Annotated[int, Meta(ge=-INT64_MAX - 1, le=INT64_MAX)]
-Count = Annotated[int, Meta(ge=0, le=INT64_MAX)]
-Positive = Annotated[int, Meta(ge=1, le=INT64_MAX)]
+_LARGEST = 2**53  # The API server holds a schema's bounds as floats.
+Integer = Annotated[int, Meta(ge=-_LARGEST, le=_LARGEST)]
+Count = Annotated[int, Meta(ge=0, le=_LARGEST)]
+Positive = Annotated[int, Meta(ge=1, le=_LARGEST)]
 Percent = Annotated[int, Meta(ge=0, le=100)]
 Switch = Annotated[int, Meta(ge=0, le=1)]
 
@@ -63,7 +64,7 @@ class MemoryQoS(Struct, frozen=True, kw_only=True):
     oom_kill_group: Switch | None = None
     page_cache_enable: bool | None = None
     page_cache_limit_percent: Percent | None = None
-    page_cache_limit_size: Int64 | None = None
+    page_cache_limit_size: Integer | None = None
     page_cache_reclaim_sync: bool | None = None
 
 
@@ -73,8 +74,8 @@ class IoLimits(Struct, frozen=True, kw_only=True):
     read_bps: Count | None = field(default=None, name="readBPS")
     write_bps: Count | None = field(default=None, name="writeBPS")
     io_weight_percent: Annotated[int, Meta(ge=1, le=100)] | None = None
-    read_latency: Int64 | None = None
-    write_latency: Int64 | None = None
+    read_latency: Integer | None = None
+    write_latency: Integer | None = None
     read_latency_percent: Percent | None = None
     write_latency_percent: Percent | None = None
     enable_user_model: bool | None = None
@@ -141,8 +142,8 @@ class BurstStrategy(Struct, frozen=True, kw_only=True):
 
     policy: str | None = None
     cpu_burst_percent: Annotated[int, Meta(ge=1, le=10_000)] | None = None
-    cfs_quota_burst_percent: Annotated[int, Meta(ge=100, le=INT64_MAX)] | None = None
-    cfs_quota_burst_period_seconds: Annotated[int, Meta(ge=-1, le=INT64_MAX)] | None = None
+    cfs_quota_burst_percent: Annotated[int, Meta(ge=100, le=_LARGEST)] | None = None
+    cfs_quota_burst_period_seconds: Annotated[int, Meta(ge=-1, le=_LARGEST)] | None = None
     share_pool_threshold_percent: Percent | None = None
 
 
@@ -153,8 +154,8 @@ class SystemStrategy(Struct, frozen=True, kw_only=True):
     watermark_scale_factor: Annotated[int, Meta(ge=1, le=400)] | None = None
     memcg_reap_back_ground: Switch | None = None
     page_cache_limit_enabled: Switch | None = None
-    sched_group_identity_enabled: Int64 | None = None
-    sched_idle_saver_wmark: Int64 | None = None
+    sched_group_identity_enabled: Integer | None = None
+    sched_idle_saver_wmark: Integer | None = None
     sched_features: dict[str, bool] | None = None
     total_network_bandwidth: Quantity | None = None
 

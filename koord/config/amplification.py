@@ -9,7 +9,8 @@ from msgspec import Meta
 from koord.api.core import Node
 from koord.api.meta import Struct, convert
 from koord.api.selector import LabelSelector
-from koord.config import lenient
+from koord.config import entries, lenient
+from koord.config.entries import Entry
 
 KEY = "resource-amplification-config"
 MAX_RATIO = 1000
@@ -31,7 +32,8 @@ class _Document(_Strategy, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class AmplificationConfig:
-    document: _Document
+    top: _Strategy
+    nodes: tuple[tuple[Entry, _Strategy], ...]
     warnings: tuple[str, ...]
 
     @classmethod
@@ -43,14 +45,12 @@ class AmplificationConfig:
         warnings += (
             f"only cpu and memory are amplified, not {name[:64]}" for name in sorted(named - {"cpu", "memory"})
         )
-        return cls(document, tuple(warnings))
+        return cls(document, entries.placed(document.node_configs, warnings), tuple(warnings))
 
     def for_node(self, node: Node) -> dict[str, Fraction]:
         """Empty while it is switched off."""
-        top, labels = self.document, node.metadata.labels
-        entries = (each for each in top.node_configs if each.node_selector and each.node_selector.matches(labels))
-        entry = next(entries, _NodeEntry())
-        if not (top.enable if entry.enable is None else entry.enable):
+        entry = entries.first_match(self.nodes, node.metadata.labels) or _Strategy()
+        if not (self.top.enable if entry.enable is None else entry.enable):
             return {}
-        ratios = top.resource_amplification_ratio | entry.resource_amplification_ratio
+        ratios = self.top.resource_amplification_ratio | entry.resource_amplification_ratio
         return {name: Fraction(str(ratio)) for name, ratio in ratios.items()}

@@ -1,17 +1,23 @@
 """Whether a ConfigMap may be written. This is stricter than the manager, which must make do with what is stored."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from koord.api.meta import convert
-from koord.config import amplification, colocation, entries, lenient, strategies
+from koord.config import amplification, colocation, entries, host_applications, lenient, normalization, strategies
 from koord.config.entries import Entry
+from koord.config.sources import Parsed
 from koord.config.strategy import Strategy
 
-CHECKED_KEYS = (colocation.KEY, *strategies.TYPES)
-_KEYS = (*CHECKED_KEYS, amplification.KEY, "host-application-config", "cpu-normalization-config")
-_IN_USE = (colocation.KEY, amplification.KEY)
+CHECKED_KEYS = (colocation.KEY, *strategies.KEYS)
+# These get only a warning, as in Koordinator.
+_OTHER_KEYS: dict[str, Callable[[str], Parsed]] = {
+    amplification.KEY: amplification.AmplificationConfig.parse,
+    normalization.KEY: normalization.NormalizationConfig.parse,
+    host_applications.KEY: host_applications.HostApplicationConfig.parse,
+}
+_KEYS = (*CHECKED_KEYS, *_OTHER_KEYS)
 
 
 @dataclass
@@ -31,8 +37,6 @@ def check(data: Mapping[str, str], stored: Mapping[str, str], *, names_required:
             close = difflib.get_close_matches(key.lower(), _KEYS, n=1, cutoff=0.8)
             findings.warnings += (f"key {key} is not read; did you mean {each}?" for each in close)
             continue
-        if key not in _IN_USE:
-            findings.warnings.append(f"{key} has no effect: this version does not act on it")
         try:
             findings.entries[key], warnings = read(key, text)
             problems = entries.problems(findings.entries[key], names_required=names_required)
@@ -47,16 +51,16 @@ def read(key: str, text: str) -> tuple[list[Entry], list[str]]:
     """A key's entries for nodes, and its warnings. Raises ValueError."""
     if key == colocation.KEY:
         return _read_colocation(text)
-    if key in strategies.TYPES:
+    if key in strategies.KEYS:
         parsed = strategies.Strategies.parse(key, text)
         return [entry for entry, _ in parsed.nodes], list(parsed.warnings)
-    return [], list(amplification.AmplificationConfig.parse(text).warnings) if key == amplification.KEY else []
+    return [], list(_OTHER_KEYS[key](text).warnings)
 
 
 def _read_colocation(text: str) -> tuple[list[Entry], list[str]]:
     warnings: list[str] = []
     document = convert(lenient.normalize(lenient.load_object(text), colocation.Document, warnings), colocation.Document)
-    found = [Entry(f"nodeConfigs[{n}]", each.name, each.node_selector) for n, each in enumerate(document.node_configs)]
+    found = [entry for entry, _ in entries.placed(document.node_configs, [])]
     prefixes = ("", *(f"{entry.where}: " for entry in found))
     for prefix, strategy in zip(prefixes, (document, *document.node_configs), strict=True):
         if problems := [*strategy.range_problems(), *_beyond_sense(strategy)]:

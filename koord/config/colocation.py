@@ -1,6 +1,9 @@
 """colocation-config: parsing it, and building one node's strategy from its layers."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from msgspec import structs
 
@@ -8,11 +11,12 @@ from koord.api import names
 from koord.api.core import Node, parse_ratio
 from koord.api.meta import Json, convert
 from koord.api.selector import LabelSelector
-from koord.config import lenient
+from koord.config import entries, lenient
+from koord.config.entries import Entry
 from koord.config.strategy import Strategy
 
 KEY = "colocation-config"
-ACK_DEFAULTS = {"cpuReclaimThresholdPercent": 65, "metricAggregateDurationSeconds": 60}
+_ACK_DEFAULTS = {"cpuReclaimThresholdPercent": 65, "metricAggregateDurationSeconds": 60}
 
 _RATIO_LABELS = {
     names.NODE_PREFIX + "cpu-reclaim-ratio": "cpuReclaimThresholdPercent",
@@ -35,88 +39,90 @@ class Document(Strategy, frozen=True, kw_only=True):
     node_configs: tuple[NodeEntry, ...] = ()
 
 
-@dataclass(frozen=True)
-class NodeConfig:
-    selector: LabelSelector
-    layer: Json
+class Layer(NamedTuple):
+    origin: str
+    values: Json
 
 
 @dataclass(frozen=True)
 class NodeStrategy:
     strategy: Strategy
+    layers: tuple[Layer, ...]  # Above the defaults, from the lowest up.
     warnings: tuple[str, ...]  # About the node's own annotation and labels.
+
+    def origin_of(self, setting: str) -> str:
+        if setting == "enable" and not any(layer.values.get(setting) for layer in self.layers[:2]):
+            return self.layers[1].origin if setting in self.layers[1].values else "the default"
+        return next((layer.origin for layer in reversed(self.layers) if setting in layer.values), "the default")
 
 
 @dataclass(frozen=True)
 class ColocationConfig:
-    layer: Json = field(default_factory=dict)
-    node_configs: tuple[NodeConfig, ...] = ()
-    warnings: tuple[str, ...] = ()
+    defaults: Layer
+    top: Layer
+    node_configs: tuple[tuple[Entry, Layer], ...]
+    warnings: tuple[str, ...]
 
     @classmethod
-    def parse(cls, text: str, defaults: Json | None = None) -> "ColocationConfig":
+    def parse(cls, text: str, origin: str = KEY, *, for_ack: bool = False) -> "ColocationConfig":
         """Raises ValueError for bad JSON or a wrong type, and RangeError for a bad cluster-wide value."""
         warnings: list[str] = []
-        layer = (defaults or {}) | lenient.normalize(lenient.load_object(text), Document, warnings)
-        document = convert(layer, Document)
+        top = lenient.normalize(lenient.load_object(text), Document, warnings)
+        document = convert(top, Document)
         if problems := list(document.range_problems()):
             raise RangeError("; ".join(problems))
         warnings += document.inert_settings()
 
         node_configs = []
-        for position, (entry, raw) in enumerate(zip(document.node_configs, layer.pop("nodeConfigs", []), strict=True)):
-            title = f"nodeConfigs[{position}]"
-            if entry.node_selector is None or any(entry.node_selector.problems()):
-                why = next(entry.node_selector.problems()) if entry.node_selector else "it has no nodeSelector"
-                warnings.append(f"{title} matches no node: {why}")
-                continue
-            problems = list(entry.range_problems())
+        placed = entries.placed(document.node_configs, warnings)
+        for (place, entry), raw in zip(placed, top.pop("nodeConfigs", []), strict=True):
+            title, problems = place.title, list(entry.range_problems())
             warnings += (f"{title} changes nothing: {problem}" for problem in problems)
             warnings += (f"{title}: {setting}" for setting in entry.inert_settings())
-            node_configs.append(NodeConfig(entry.node_selector, {} if problems else raw))
-        return cls(layer, tuple(node_configs), tuple(warnings))
+            node_configs.append((place, Layer(f"{title} of {origin}", {} if problems else raw)))
+        defaults = Layer("ACK's default", _ACK_DEFAULTS if for_ack else {})
+        return cls(defaults, Layer(origin, top), tuple(node_configs), tuple(warnings))
 
     def for_node(self, node: Node) -> NodeStrategy:
         warnings: list[str] = []
-        entry = next((each.layer for each in self.node_configs if each.selector.matches(node.metadata.labels)), {})
-        strategy = convert(
-            self.layer | entry | _annotation_layer(node, warnings) | _label_layer(node, warnings), Strategy
-        )
-        if strategy.enable and not self.layer.get("enable"):
+        labels, layers = node.metadata.labels, [self.defaults, self.top]
+        layers += filter(None, [entries.first_match(self.node_configs, labels)])
+        for place, key, parse in NODE_SETTINGS:
+            if (
+                text := labels.get(key) if place == "label" else node.metadata.annotations.get(key) or None
+            ) is not None:
+                remarks: list[str] = []
+                try:
+                    layers.append(Layer(f"{place} {key}", parse(text, remarks)))
+                except ValueError as error:
+                    warnings.append(f"{place} {key} is ignored: {error}")
+                else:
+                    warnings += (f"{place} {key}: {remark}" for remark in remarks)
+        strategy = convert({key: value for layer in layers for key, value in layer.values.items()}, Strategy)
+        if strategy.enable and not self.top.values.get("enable"):
             warnings.append("enable has no effect for one node while colocation is off for the cluster")
             strategy = structs.replace(strategy, enable=False)
-        return NodeStrategy(strategy, tuple(warnings))
+        return NodeStrategy(strategy, tuple(layers), tuple(warnings))
 
 
-def _checked(layer: Json, title: str, warnings: list[str]) -> Json:
-    """Raises ValueError."""
-    strategy = convert(layer, Strategy)
+def _checked(values: Json, remarks: list[str]) -> Json:
+    strategy = convert(values, Strategy)
     if problem := next(strategy.range_problems(), None):
         raise RangeError(problem)
-    warnings += (f"{title}: {setting}" for setting in strategy.inert_settings())
-    return layer
+    remarks += strategy.inert_settings()
+    return values
 
 
-def _annotation_layer(node: Node, warnings: list[str]) -> Json:
-    if not (text := node.metadata.annotations.get(names.COLOCATION_STRATEGY)):
-        return {}
-    title = f"annotation {names.COLOCATION_STRATEGY}"
-    try:
-        ignored: list[str] = []
-        layer = _checked(lenient.normalize(lenient.load_object(text), Strategy, ignored), title, warnings)
-    except ValueError as error:
-        warnings.append(f"{title} is ignored: {error}")
-        return {}
-    warnings += (f"{title}: {sentence}" for sentence in ignored)
-    return layer
+def _from_annotation(text: str, remarks: list[str]) -> Json:
+    return _checked(lenient.normalize(lenient.load_object(text), Strategy, remarks), remarks)
 
 
-def _label_layer(node: Node, warnings: list[str]) -> Json:
-    layer: Json = {}
-    for label, name in _RATIO_LABELS.items():
-        if (text := node.metadata.labels.get(label)) is not None:
-            try:
-                layer |= _checked({name: int(parse_ratio(text) * 100)}, f"label {label}", warnings)
-            except ValueError as error:
-                warnings.append(f"label {label} is ignored: {error}")
-    return layer
+def _from_ratio(setting: str, text: str, remarks: list[str]) -> Json:
+    return _checked({setting: int(parse_ratio(text) * 100)}, remarks)
+
+
+# What a node can set for itself, from the lowest layer up. Each parser raises ValueError.
+NODE_SETTINGS: tuple[tuple[str, str, Callable[[str, list[str]], Json]], ...] = (
+    ("annotation", names.COLOCATION_STRATEGY, _from_annotation),
+    *(("label", label, partial(_from_ratio, setting)) for label, setting in _RATIO_LABELS.items()),
+)

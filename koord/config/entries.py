@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, TypeVar
 
-from koord.api.meta import Object
+from koord.api.meta import Object, T
 from koord.api.selector import LabelSelector
 from koord.api.selector_index import SelectorIndex, positions
 
@@ -21,6 +21,33 @@ class Entry(NamedTuple):
     @property
     def title(self) -> str:
         return f"{self.where} ({self.name[:64]})" if self.name else self.where
+
+
+class _ForNodes(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def node_selector(self) -> LabelSelector | None: ...
+
+
+ForNodes = TypeVar("ForNodes", bound=_ForNodes)
+
+
+def placed(node_configs: Sequence[ForNodes], warnings: list[str]) -> tuple[tuple[Entry, ForNodes], ...]:
+    found = [Entry(f"nodeConfigs[{n}]", each.name, each.node_selector) for n, each in enumerate(node_configs)]
+    warnings += unusable(found)
+    return tuple(zip(found, node_configs, strict=True))
+
+
+def first_match(layers: Iterable[tuple[Entry, T]], labels: Mapping[str, str]) -> T | None:
+    return next((layer for entry, layer in layers if entry.selector and entry.selector.matches(labels)), None)
+
+
+def unusable(entries: Iterable[Entry]) -> Iterator[str]:
+    for entry in entries:
+        if why := "it has no nodeSelector" if entry.selector is None else next(entry.selector.problems(), ""):
+            yield f"{entry.title} matches no node: {why}"
 
 
 def problems(entries: Sequence[Entry], *, names_required: bool) -> list[str]:

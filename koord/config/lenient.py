@@ -1,6 +1,7 @@
 """Reading settings as Koordinator does: any case in field names, null for unset, unknown fields ignored."""
 
 import difflib
+import json
 from typing import Any
 
 import msgspec
@@ -11,7 +12,10 @@ from koord.api.meta import Json, T, convert, decode
 
 def load_object(text: str) -> Json:
     """Raises ValueError. An editor's byte order mark survives `kubectl create configmap --from-file`."""
-    value = decode(text.removeprefix("\ufeff"), object)
+    try:
+        value = decode(text := text.removeprefix("\ufeff"), object)
+    except msgspec.ValidationError:  # A number such as 1e400. As infinity, it is refused by its field's name.
+        value = json.loads(text)
     if not isinstance(value, dict | None):
         raise ValueError("expected a JSON object")
     return value or {}
@@ -29,6 +33,8 @@ def _normalize(raw: Any, info: inspect.Type, ignored: list[str], path: str) -> A
         return _normalize(raw, info.types[0], ignored, path)
     if isinstance(info, inspect.VarTupleType) and isinstance(raw, list):
         return [_normalize(item, info.item_type, ignored, f"{path}[{n}]") for n, item in enumerate(raw)]
+    if isinstance(info, inspect.DictType) and isinstance(raw, dict):
+        return {key: _normalize(item, info.value_type, ignored, f"{path}.{key[:64]}") for key, item in raw.items()}
     if not (isinstance(info, inspect.StructType) and isinstance(raw, dict)):
         return raw
     fields = {field.encode_name.lower(): field for field in info.fields}

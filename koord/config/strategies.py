@@ -1,19 +1,47 @@
 """The keys that hold a clusterStrategy, and nodeStrategies that are laid over it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from koord.api import slo
 from koord.api.meta import Json, Struct, convert
 from koord.api.selector import LabelSelector
-from koord.config import lenient
+from koord.config import entries, lenient
 from koord.config.entries import Entry
 
-TYPES: dict[str, type[Struct]] = {
-    "resource-threshold-config": slo.ThresholdStrategy,
-    "resource-qos-config": slo.QoSStrategy,
-    "cpu-burst-config": slo.BurstStrategy,
-    "system-config": slo.SystemStrategy,
+
+class Key(NamedTuple):
+    field: str  # Of the NodeSLO's spec.
+    type: type[Struct]
+    defaults: Json
+
+
+KEYS = {
+    "resource-threshold-config": Key(
+        "resourceUsedThresholdWithBE",
+        slo.ThresholdStrategy,
+        {
+            "enable": False,
+            "cpuSuppressThresholdPercent": 65,
+            "cpuSuppressPolicy": "cpuset",
+            "memoryEvictThresholdPercent": 70,
+            "cpuEvictPolicy": "evictByRealLimit",
+        },
+    ),
+    "resource-qos-config": Key("resourceQOSStrategy", slo.QoSStrategy, {}),
+    "cpu-burst-config": Key(
+        "cpuBurstStrategy",
+        slo.BurstStrategy,
+        {
+            "policy": "none",
+            "cpuBurstPercent": 1000,
+            "cfsQuotaBurstPercent": 300,
+            "cfsQuotaBurstPeriodSeconds": -1,
+            "sharePoolThresholdPercent": 50,
+        },
+    ),
+    "system-config": Key("systemStrategy", slo.SystemStrategy, {"totalNetworkBandwidth": "0"}),
 }
 
 
@@ -29,7 +57,7 @@ class _Header(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Strategies:
-    """Each layer has only the fields that it sets, under their proper names."""
+    """The cluster's has the defaults in it. A node's has only the fields that it sets."""
 
     cluster: Json
     nodes: tuple[tuple[Entry, Json], ...]
@@ -40,15 +68,31 @@ class Strategies:
         """Raises ValueError, which names the field."""
         warnings: list[str] = []
         document = convert(lenient.normalize(lenient.load_object(text), _Document, warnings), _Document)
-        cluster = _layer(document.cluster_strategy, TYPES[key], "clusterStrategy", warnings)
+        cluster = _layer(document.cluster_strategy, KEYS[key].type, "clusterStrategy", warnings)
         nodes = []
         for position, raw in enumerate(document.node_strategies):
             where = f"nodeStrategies[{position}]"
             own = {name: value for name, value in raw.items() if name.lower() in ("name", "nodeselector")}
             header = lenient.convert_at(lenient.normalize(own, _Header, warnings, where), _Header, where)
-            layer = _layer({name: raw[name] for name in raw if name not in own}, TYPES[key], where, warnings)
+            layer = _layer({name: raw[name] for name in raw if name not in own}, KEYS[key].type, where, warnings)
             nodes.append((Entry(where, header.name, header.node_selector), layer))
-        return cls(cluster, tuple(nodes), tuple(warnings))
+        warnings += entries.unusable(entry for entry, _ in nodes)
+        if cluster or nodes:
+            warnings.append(
+                "it has no effect yet: it reaches each NodeSLO, but this version's agent does not act on it"
+            )
+        return cls(_merged(KEYS[key].defaults, cluster), tuple(nodes), tuple(warnings))
+
+    def for_node(self, labels: Mapping[str, str]) -> Json:
+        return _merged(self.cluster, entries.first_match(self.nodes, labels) or {})
+
+
+def _merged(below: Json, above: Json) -> Json:
+    """Field by field. A list is replaced whole."""
+    nested = {
+        k: _merged(below[k], v) for k, v in above.items() if isinstance(v, dict) and isinstance(below.get(k), dict)
+    }
+    return below | above | nested
 
 
 def _layer(raw: Json, target: type[Struct], where: str, warnings: list[str]) -> Json:

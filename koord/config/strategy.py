@@ -1,5 +1,6 @@
 """The fields of colocation-config."""
 
+import math
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import Any
@@ -10,6 +11,8 @@ from koord.api.meta import Struct
 from koord.api.nodemetric import DEFAULT_POLICY, AggregatePolicy, CollectPolicy, MemoryPolicy
 from koord.api.quantity import INT64_MAX
 from koord.api.times import format_duration, parse_duration
+
+STATIC_MID = "static"
 
 
 class Policy(StrEnum):
@@ -70,7 +73,7 @@ class Strategy(Struct, frozen=True, kw_only=True):
                 yield f"{_JSON_NAMES[name]} is {value}, but must be " + (
                     f"at least {least}" if value < least else f"at most {most}"
                 )
-        if self.resource_diff_threshold <= 0:
+        if not 0 < self.resource_diff_threshold < math.inf:
             yield f"resourceDiffThreshold is {self.resource_diff_threshold}, but must be above 0"
         for text in self._durations:
             try:
@@ -88,9 +91,8 @@ class Strategy(Struct, frozen=True, kw_only=True):
             if (value := getattr(self, name)) not in known:
                 choices, fallback = ", ".join(known), getattr(DEFAULTS, name)
                 yield f"{_JSON_NAMES[name]} {value[:64]!r} is not one of {choices}, and acts as {fallback}"
-        for name, json_name in _JSON_NAMES.items():
-            if name.startswith("mid_") and getattr(self, name) != getattr(DEFAULTS, name):
-                yield f"{json_name} has no effect: this version lends no mid resources"
+        if self.mid_reclaim_mode not in ("", "dynamic", STATIC_MID):
+            yield f"midReclaimMode {self.mid_reclaim_mode[:64]!r} is not {STATIC_MID}, and acts as dynamic"
 
     @property
     def _durations(self) -> tuple[str, ...]:

@@ -1,10 +1,10 @@
 """One client for every kind: the type says where its objects live."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 from urllib.parse import quote
 
 import msgspec
@@ -20,7 +20,8 @@ Obj = TypeVar("Obj", bound=Object)
 
 PAGE_SIZE = 500
 _METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
-_WATCH_GRACE_SECONDS = 30
+# A watch asks the API server to end it before this, so one that is silent for as long is stuck.
+SILENCE_SECONDS = 630
 
 
 @dataclass(frozen=True)
@@ -74,10 +75,17 @@ def _read(raw: Raw, kind: type[Obj]) -> Obj | None:
     try:
         return msgspec.json.decode(raw, type=kind)
     except (ValueError, RecursionError) as error:
-        metrics.UNREADABLE_OBJECTS.labels(kind.KIND.name).inc()
-        key = deep_json.decode(bytes(raw), _Envelope).metadata.key
-        log.warning("skipping an unreadable object", extra={"kind": kind.KIND.name, "key": key, "error": error})
+        report_unreadable(kind.KIND, _key_of(raw), error)
         return None
+
+
+def _key_of(raw: Raw) -> str:
+    return deep_json.decode(bytes(raw), _Envelope).metadata.key
+
+
+def report_unreadable(kind: Kind, key: str, error: Exception) -> None:
+    metrics.UNREADABLE_OBJECTS.labels(kind.name).inc()
+    log.warning("skipping an unreadable object", extra={"kind": kind.name, "key": key, "error": error})
 
 
 @dataclass(frozen=True)
@@ -87,6 +95,8 @@ class Client:
     transport: Transport
     timeout: float = 30.0
     dry_run: bool = False
+    silence_seconds: float = SILENCE_SECONDS
+    may_write: Callable[[], bool] = lambda: True  # Asked at the last moment before each write.
 
     def get(self, kind: type[Obj], name: str, namespace: str = "") -> Obj | None:
         try:
@@ -101,20 +111,28 @@ class Client:
         except errors.NotFoundError:
             return None
 
-    def list_all(
+    def list_all(self, kind: type[Obj], namespace: str = "", **selection: Any) -> Listing[Obj]:
+        """Takes what `pages` does."""
+        pages = list(self.pages(kind, namespace, **selection))
+        items = [item for page in pages for item in page.items]
+        return Listing(items, [key for page in pages for key in page.unreadable_keys], pages[-1].resource_version)
+
+    def list_if_served(self, kind: type[Obj]) -> list[Obj]:
+        """For a custom kind, whose CRD may not be there."""
+        try:
+            return self.list_all(kind).items
+        except errors.NotFoundError:
+            return []
+
+    def pages(
         self, kind: type[Obj], namespace: str = "", *, fields: str = "", labels: str = "", metadata_only: bool = False
-    ) -> Listing[Obj]:
-        """Reads page by page and item by item, so that one bad object spoils no list."""
-        items: list[Obj] = []
-        unreadable: list[str] = []
+    ) -> Iterator[Listing[Obj]]:
+        """At least one. It reads item by item, so that one bad object spoils no list."""
         query = {"fieldSelector": fields, "labelSelector": labels}
         for page in self._pages(kind.KIND, namespace, query, _METADATA_ONLY if metadata_only else None):
-            for raw in page.items or []:
-                if (item := _read(raw, kind)) is not None:
-                    items.append(item)
-                else:
-                    unreadable.append(deep_json.decode(bytes(raw), _Envelope).metadata.key)
-        return Listing(items, unreadable, page.metadata.version)
+            read = [(raw, _read(raw, kind)) for raw in page.items or []]
+            unreadable = [_key_of(raw) for raw, item in read if item is None]
+            yield Listing([item for _, item in read if item is not None], unreadable, page.metadata.version)
 
     def each_whole(self, kind: Kind, namespace: str = "", *, fields: str = "") -> Iterator[Json]:
         """Like `get_whole`, for all of a kind. It holds one page at a time."""
@@ -144,7 +162,7 @@ class Client:
             "fieldSelector": fields,
         }
         path = path_of(kind.KIND, namespace)
-        for text in self.transport.lines(path, query, timeout=seconds + _WATCH_GRACE_SECONDS):
+        for text in self.transport.lines(path, query, timeout=self.silence_seconds):
             line = deep_json.decode(text, _WatchLine)
             envelope = deep_json.decode(bytes(line.object), _Envelope)
             meta = envelope.metadata
@@ -204,6 +222,8 @@ class Client:
         body: object = None,
         headers: dict[str, str] | None = None,
     ) -> bytes:
+        if method != "GET" and not self.may_write():
+            raise errors.KubeError(f"no longer allowed to {method} {path}")
         if self.dry_run and method != "GET":
             query = (query or {}) | {"dryRun": "All"}
             log.info("would write", extra={"method": method, "path": path, "body": body})

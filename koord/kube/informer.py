@@ -5,32 +5,37 @@ import random
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic
+from typing import Any, Generic, TypeVar
 
 from koord.kube import errors, metrics
 from koord.kube.backoff import backoff_seconds
-from koord.kube.client import Client, Obj
+from koord.kube.client import Client, Obj, report_unreadable
 
 log = logging.getLogger(__name__)
+Kept = TypeVar("Kept")
 
-_WATCH_SECONDS = (300, 600)
 _HEALTHY_WATCH_SECONDS = 5
 
 
-class Informer(Generic[Obj]):
-    """Readers get immutable objects, from any thread. One that becomes unreadable keeps its last value."""
+class Cache(Generic[Obj, Kept]):
+    """Keeps a digest of each object, and tells listeners only when that changes.
+
+    Readers get immutable values, from any thread. An object that becomes unreadable keeps its last value.
+    """
 
     def __init__(
         self,
         client: Client,
         kind: type[Obj],
+        digest: Callable[[Obj, Kept | None], Kept],
         *,
         namespace: str = "",
         name: str = "",
         fields: str = "",
-        index: Callable[[Obj], str] | None = None,
+        index: Callable[[Kept], str] | None = None,
     ) -> None:
-        self.kind = kind
+        """`digest` also gets what it made of that name before. It raises ValueError for an unreadable object."""
+        self.kind, self._digest = kind, digest
         self.synced = threading.Event()
         self._client = client
         self._namespace = namespace
@@ -38,26 +43,26 @@ class Informer(Generic[Obj]):
         self._fields = f"metadata.name={name}" if name else fields
         self._index_of = index
         self._lock = threading.Lock()
-        self._items: dict[str, Obj] = {}
-        self._index: dict[str, dict[str, Obj]] = {}
-        self._listeners: list[Callable[[Obj | None, Obj | None], None]] = []
+        self._items: dict[str, Kept] = {}
+        self._index: dict[str, dict[str, Kept]] = {}
+        self._listeners: list[Callable[[Kept | None, Kept | None], None]] = []
 
-    def get(self, key: str) -> Obj | None:
+    def get(self, key: str) -> Kept | None:
         return self._items.get(key)
 
-    def all(self) -> list[Obj]:
+    def all(self) -> list[Kept]:
         with self._lock:
             return list(self._items.values())
 
-    def only(self) -> Obj | None:
+    def only(self) -> Kept | None:
         """The object of an informer that selects by name."""
         return next(iter(self.all()), None)
 
-    def indexed(self, value: str) -> list[Obj]:
+    def indexed(self, value: str) -> list[Kept]:
         with self._lock:
             return list(self._index.get(value, {}).values())
 
-    def subscribe(self, listener: Callable[[Obj | None, Obj | None], None]) -> None:
+    def subscribe(self, listener: Callable[[Kept | None, Kept | None], None]) -> None:
         """Calls `listener(old, new)` after each change, on the informer's thread. It must not block."""
         self._listeners.append(listener)
 
@@ -67,7 +72,7 @@ class Informer(Generic[Obj]):
             started = time.monotonic()
             try:
                 version = version or self._list()
-                seconds = random.randint(*_WATCH_SECONDS)
+                seconds = max(1, int(self._client.silence_seconds * random.uniform(0.5, 0.9)))
                 for change in self._client.watch(
                     self.kind, self._namespace, since=version, seconds=seconds, fields=self._fields
                 ):
@@ -84,25 +89,34 @@ class Informer(Generic[Obj]):
                 if not isinstance(error, errors.UnreachableError):
                     version = None  # After a restore of etcd, our version may be one that never comes.
             # A watch that ends at once counts as a failure too, or it would spin.
-            failures = 0 if time.monotonic() - started > _HEALTHY_WATCH_SECONDS and version else failures + 1
+            lasted = time.monotonic() - started > min(_HEALTHY_WATCH_SECONDS, self._client.silence_seconds / 4)
+            failures = 0 if lasted and version else failures + 1
             if failures:
                 stop.wait(backoff_seconds(failures))
 
     def _list(self) -> str:
-        listing = self._client.list_all(self.kind, self._namespace, fields=self._fields)
-        present = {item.key: item for item in listing.items}
-        for key in self._items.keys() - present.keys() - set(listing.unreadable_keys):
+        """Holds one page at a time, which for pods is what bounds our memory."""
+        gone = set(self._items)
+        for page in self._client.pages(self.kind, self._namespace, fields=self._fields):
+            gone.difference_update(page.unreadable_keys)
+            for item in page.items:
+                gone.discard(key := item.key)
+                self._store(key, item)
+        for key in gone:
             self._store(key, None)
-        for key, item in present.items():
-            self._store(key, item)
         self.synced.set()
-        return listing.resource_version
+        return page.resource_version
 
-    def _store(self, key: str, new: Obj | None) -> None:
+    def _store(self, key: str, item: Obj | None) -> None:
+        old = self._items.get(key)  # Only this thread writes.
+        try:
+            new = None if item is None else self._digest(item, old)
+        except ValueError as error:
+            report_unreadable(self.kind.KIND, key, error)
+            return
+        if old == new:
+            return
         with self._lock:
-            old = self._items.get(key)
-            if _same(old, new):
-                return
             if new is None:
                 del self._items[key]
             else:
@@ -114,7 +128,7 @@ class Informer(Generic[Obj]):
             except Exception:
                 log.exception("a listener failed", extra={"kind": self.kind.KIND.name, "key": key})
 
-    def _reindex(self, key: str, old: Obj | None, new: Obj | None) -> None:
+    def _reindex(self, key: str, old: Kept | None, new: Kept | None) -> None:
         if self._index_of is None:
             return
         if old is not None:
@@ -126,7 +140,8 @@ class Informer(Generic[Obj]):
             self._index.setdefault(self._index_of(new), {})[key] = new
 
 
-def _same(old: Obj | None, new: Obj | None) -> bool:
-    if old is None or new is None:
-        return old is new
-    return (old.metadata.uid, old.metadata.resource_version) == (new.metadata.uid, new.metadata.resource_version)
+class Informer(Cache[Obj, Obj]):
+    """Keeps the objects themselves."""
+
+    def __init__(self, client: Client, kind: type[Obj], **selection: Any) -> None:
+        super().__init__(client, kind, lambda item, _before: item, **selection)

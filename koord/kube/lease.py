@@ -64,6 +64,10 @@ class Elector:
             done.set()
             self._gauge.set(0)
 
+    def is_leading(self) -> bool:
+        """A process that was frozen learns from this, before anything else tells it, that its time is up."""
+        return time.monotonic() < self._leads_until
+
     def release(self) -> None:
         """Lets a follower take over at once. Call it only when all work has stopped."""
         try:

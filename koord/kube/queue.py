@@ -13,6 +13,7 @@ from koord.kube.backoff import backoff_seconds
 log = logging.getLogger(__name__)
 
 _STOP_CHECK_SECONDS = 0.5
+_HEAD_START_SECONDS = 30.0  # Bounded, so that nothing starves.
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class WorkQueue:
             if due < self._due.get(key, float("inf")):
                 self._due[key] = due
                 self._schedule(key)
+
+    def add_urgent(self, key: str) -> None:
+        """Ahead of all that is merely due, such as a backlog of timers."""
+        self.add(key, after_seconds=-_HEAD_START_SECONDS)
 
     def depth(self) -> int:
         now = time.monotonic()

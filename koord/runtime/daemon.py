@@ -15,7 +15,7 @@ from koord import __version__
 from koord.kube.client import Client, Obj
 from koord.kube.errors import KubeError
 from koord.kube.events import Recorder
-from koord.kube.informer import Informer
+from koord.kube.informer import Cache, Informer, Kept
 from koord.kube.transport import Transport
 from koord.runtime import health, logs
 
@@ -32,12 +32,12 @@ class Daemon:
     def __init__(self, component: str, options: argparse.Namespace, *, dry_run: bool = False) -> None:
         """Raises KubeError without credentials, and OSError if the HTTP address is taken."""
         transport = Transport(agent=component, kubeconfig=options.kubeconfig, context=options.context)
-        self.client = Client(transport, dry_run=dry_run)
+        self.client = Client(transport, dry_run=dry_run, silence_seconds=options.watch_silence_seconds)
         self.events = Recorder(self.client, component)
         self.health = health.Health()
         self.stop = threading.Event()
         self.failure: str | None = None
-        self._informers: list[Informer[Any]] = []
+        self._informers: list[Cache[Any, Any]] = []
         self._drained: list[threading.Thread] = []
         self._started = False
         self.health.live.append(lambda: self.failure)
@@ -51,6 +51,12 @@ class Daemon:
         informer = Informer(self.client, kind, **selection)
         self._informers.append(informer)
         return informer
+
+    def cache(self, kind: type[Obj], digest: Callable[[Obj, Kept | None], Kept], **selection: Any) -> Cache[Obj, Kept]:
+        """The same, for a kind of which it keeps only a digest."""
+        cache = Cache(self.client, kind, digest, **selection)
+        self._informers.append(cache)
+        return cache
 
     def start(self) -> None:
         """Call it once listeners and checks are in place."""

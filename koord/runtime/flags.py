@@ -8,6 +8,7 @@ from functools import partial
 from koord import __version__
 from koord.api.names import DEFAULT_NAMESPACE
 from koord.config import sources
+from koord.kube.client import SILENCE_SECONDS
 
 
 def address(text: str) -> tuple[str, int]:
@@ -40,6 +41,9 @@ def parser(program: str, description: str, *, http_port: int) -> argparse.Argume
     )
     flags.add_argument(
         "--log-level", choices=["debug", "info", "warning", "error"], default="info", help="the least to log"
+    )
+    flags.add_argument(
+        "--watch-silence-seconds", type=positive, default=SILENCE_SECONDS, help="after which a watch is opened again"
     )
     return flags
 

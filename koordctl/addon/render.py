@@ -27,7 +27,7 @@ def render_addon(parameters: Json) -> list[Json]:
     sources = [path.read_text(encoding="utf-8") for path in files]
     given = f"context: metadata: {cue.literal(metadata())}\nparameter: {cue.literal(parameters)}\n"
     try:
-        components = cue.export("[parameter, atLeastOne, _components]", [*sources, given])[-1]
+        components = cue.export("[parameter, requirements, _components]", [*sources, given])[-1]
     except cue.CueError:
         check_parameters(parameters)
         raise

@@ -41,7 +41,7 @@ def cleanup(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Restore cgroups, and remove lent resources, node annotations and NodeMetrics. Nodes then lend nothing.
+    """Restore cgroups, and remove lent resources, node annotations, NodeMetrics and NodeSLOs. Nodes then lend nothing.
 
     While batch pods run, it names them, changes nothing and exits 1, unless given --evict or --force.
     """
@@ -88,7 +88,7 @@ def _clean(steps: Cleanup, *, dry_run: bool, evict: bool, force: bool) -> Report
             *(f"change node {change.node.name}: {change.describe()}" for change in plan.nodes),
             *(f"{'evict' if evict else 'abandon'} batch pod {pod.key}" for pod in plan.borrowers),
             *(f"restore the cgroups of node {name}" for name in sorted(agents)),
-            *(f"delete NodeMetric {metric.name}" for metric in plan.metrics),
+            *(f"delete {each.KIND.name} {each.name}" for each in plan.generated),
             *(f"delete DefinitionRevision {each.key}" for each in orphaned_revisions(steps.client)),
         ]
     )

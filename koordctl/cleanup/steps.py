@@ -96,8 +96,9 @@ class Cleanup:
 
         An agent answers in its NodeMetric, so those of the `unconfirmed` nodes stay for the next run.
         """
-        metrics = [metric for metric in Survey.of(self.client).metrics if metric.name not in unconfirmed]
-        Plan([], metrics, []).delete_metrics(self.client)
+        survey = Survey.of(self.client)
+        metrics = [metric for metric in survey.metrics if metric.name not in unconfirmed]
+        Plan([], [*metrics, *survey.slos], []).delete_generated(self.client)
         for revision in orphaned_revisions(self.client):
             self.client.delete(revision)
         if not self.is_being_removed:

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+from controllers.caches.all import StoredSLO
+from controllers.caches.pods import PodLoad
 from controllers.cleanup.plan import Plan, plan
 from koord.api import lifecycle
 from koord.api.core import ConfigMap, Node
 from koord.api.nodemetric import NodeMetric
 from koord.api.pod import LIVE_AND_BOUND, Pod
 from koord.kube.client import Client
-from koord.kube.errors import NotFoundError
 from koordctl.errors import UserError
 
 
@@ -17,17 +18,15 @@ class Survey:
     nodes: list[Node]
     pods: list[Pod]
     metrics: list[NodeMetric]
+    slos: list[StoredSLO]
 
     @classmethod
     def of(cls, client: Client) -> "Survey":
-        try:
-            metrics = client.list_all(NodeMetric).items
-        except NotFoundError:  # The CRD was purged.
-            metrics = []
-        return cls(client.list_all(Node).items, client.list_all(Pod, fields=LIVE_AND_BOUND).items, metrics)
+        nodes, pods = client.list_all(Node).items, client.list_all(Pod, fields=LIVE_AND_BOUND).items
+        return cls(nodes, pods, client.list_if_served(NodeMetric), client.list_if_served(StoredSLO))
 
     def plan(self, *, keep_held: bool) -> Plan:
-        return plan(self.nodes, self.pods, self.metrics, keep_held=keep_held)
+        return plan(self.nodes, map(PodLoad.of, self.pods), [*self.metrics, *self.slos], keep_held=keep_held)
 
     def nodes_with_an_agent(self, marker: ConfigMap | None) -> set[str]:
         return {

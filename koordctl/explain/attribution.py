@@ -38,8 +38,8 @@ def attributed(before: Json, after: Json, outcomes: Sequence[Outcome]) -> Iterat
 
 
 def _source(change: Change, outcomes: Sequence[Outcome]) -> tuple[str, str]:
-    path = _CLASS_NAME if change.path in _FOLLOWERS else change.path
-    if name := _last_writer(path, outcomes):
+    path = change.path
+    if name := _last_writer(path, outcomes) or (_last_writer(_CLASS_NAME, outcomes) if path in _FOLLOWERS else ""):
         return name, f"profile {name}"
     if path[-1] == names.EXTENDED_RESOURCE_SPEC:
         return "", "a copy of the batch amounts"

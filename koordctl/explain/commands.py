@@ -1,18 +1,13 @@
 """koordctl explain ..."""
 
 import argparse
-import json
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.text import Text
 
 from koord.admission import advice
 from koord.admission.catalog import Catalog
 from koord.admission.mutation import Settings
-from koord.api.meta import Json
 from koord.api.names import DEFAULT_NAMESPACE
 from koord.api.pod import Pod
 from koord.kube.client import Client
@@ -20,6 +15,7 @@ from koord.runtime.flags import parse_feature_gates
 from koordctl import manifests, options, terminal
 from koordctl.errors import UserError
 from koordctl.explain import display, live
+from koordctl.explain.node_command import node
 from koordctl.explain.pod import explain
 from koordctl.explain.profile import Trial
 from koordctl.explain.running import explain_running
@@ -28,12 +24,8 @@ from koordctl.options import Format
 from webhook.routes import FEATURE_GATES
 
 app = typer.Typer(help="Say what would be decided, and why.")
+app.command()(node)
 
-Files = Annotated[
-    list[str] | None,
-    typer.Option("--filename", "-f", metavar="FILE", help="A file, a folder, or - for standard input."),
-]
-Recursive = Annotated[bool, typer.Option("--recursive", "-R", help="Read a folder's folders too.")]
 AddonNamespace = Annotated[
     str | None, typer.Option(help=f"Where the addon runs; its pods are exempt. Without a cluster, {DEFAULT_NAMESPACE}.")
 ]
@@ -43,8 +35,8 @@ Gates = Annotated[str | None, typer.Option(metavar="NAME=true,...", help="The we
 @app.command()
 def pod(
     names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Pods; after -f, more files.")] = None,
-    files: Files = None,
-    recursive: Recursive = False,
+    files: options.Files = None,
+    recursive: options.Recursive = False,
     namespace: Annotated[
         str | None,
         typer.Option("--namespace", "-n", help="That of the named pods, or for pods in files that have none."),
@@ -65,9 +57,8 @@ def pod(
         _from_files([*files, *(names or [])], recursive, namespace or "default", settings, output)
     elif not names:
         raise UserError("name a pod, or give files with -f (see --help)")
-    elif stray := [name for name in names if name.endswith((".yaml", ".yml", ".json")) and Path(name).is_file()]:
-        raise UserError(f"{stray[0]} is a file; give it with -f")
     else:
+        options.refuse_files(names)
         client = options.connect(kubeconfig, context)
         settings = _settings(live.settings_of(client), addon_namespace, feature_gates)
         _from_cluster(client, names, namespace or client.transport.default_namespace, settings, output)
@@ -77,7 +68,7 @@ def _from_files(paths: list[str], recursive: bool, namespace: str, settings: Set
     scene = Scene.built_in()
     scene.add(manifests.read(paths, recursive=recursive), namespace)
     if not (scene.subjects or scene.unreadable):
-        _warn(scene.warnings)
+        terminal.warn_all(scene.warnings)
         raise UserError(f"no Pod or workload in {', '.join(paths)}")
     catalog, errors, found = Catalog.of(scene.profiles.values()), scene.unreadable, []
     for subject in scene.subjects:
@@ -86,9 +77,11 @@ def _from_files(paths: list[str], recursive: bool, namespace: str, settings: Set
         except ValueError as error:
             errors.append(UserError(f"{subject.kind} {subject.name}: {error}"))
     if found:
-        _warn(scene.warnings)
-        _print(output, [each.as_json() for each in found], (line for each in found for line in display.pod_lines(each)))
-    _finish(errors, denied=any(each.denial for each in found))
+        terminal.warn_all([*(f"{each}, so the profile would be refused" for each in scene.refusals), *scene.warnings])
+        options.show(
+            output, [each.as_json() for each in found], (line for each in found for line in display.pod_lines(each))
+        )
+    options.finish(errors, denied=any(each.denial for each in found))
 
 
 def _from_cluster(client: Client, names: list[str], namespace: str, settings: Settings, output: Format) -> None:
@@ -101,18 +94,18 @@ def _from_cluster(client: Client, names: list[str], namespace: str, settings: Se
         ratio = live.cpu_ratio_of(client, whole["spec"].get("nodeName", ""))
         found.append(explain_running(live.subject_of(whole), scene, catalog, settings, ratio))
     if found:
-        _warn(scene.warnings)
-        _print(
+        terminal.warn_all(scene.warnings)
+        options.show(
             output, [each.as_json() for each in found], (line for each in found for line in display.running_lines(each))
         )
-    _finish(errors, denied=any(each.now.denial for each in found))
+    options.finish(errors, denied=any(each.now.denial for each in found))
 
 
 @app.command()
 def profile(
-    files: Files,
+    files: options.Files,
     more_files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="More of them.")] = None,
-    recursive: Recursive = False,
+    recursive: options.Recursive = False,
     namespace: Annotated[str, typer.Option("--namespace", "-n", help="Look only there, not in all.")] = "",
     addon_namespace: AddonNamespace = None,
     feature_gates: Gates = None,
@@ -134,18 +127,18 @@ def profile(
         raise UserError(f"no ClusterColocationProfile in {', '.join(paths)}")
     trial = Trial(installed, scene, _settings(live.settings_of(client), addon_namespace, feature_gates))
     candidates = trial.candidates.rules
-    if faults := [scene.written[rule.name].describe(problem) for rule in candidates for problem in rule.problems()]:
-        for fault in faults:
+    if scene.refusals:
+        for fault in scene.refusals:
             terminal.say(f"refused: {fault}")
         raise typer.Exit(1)
-    _warn(scene.warnings)
+    terminal.warn_all(scene.warnings)
     everyone = Catalog.of(scene.profiles.values()).rules
-    _warn(dict.fromkeys(each for rule in candidates for each in advice.against_others(rule, everyone)))
+    terminal.warn_all(dict.fromkeys(each for rule in candidates for each in advice.against_others(rule, everyone)))
 
     pods = client.each_whole(Pod.KIND, namespace, fields="status.phase!=Succeeded,status.phase!=Failed")
     impacts = trial.impacts(map(live.subject_of, pods), live.Workloads(client).of)
-    _print(output, [each.as_json() for each in impacts], display.impact_lines(impacts, candidates))
-    _finish([], denied=any(each.denial for each in impacts))
+    options.show(output, [each.as_json() for each in impacts], display.impact_lines(impacts, candidates))
+    options.finish([], denied=any(each.denial for each in impacts))
 
 
 def _settings(found: Settings, addon_namespace: str | None, gates: str | None) -> Settings:
@@ -154,24 +147,3 @@ def _settings(found: Settings, addon_namespace: str | None, gates: str | None) -
     except argparse.ArgumentTypeError as error:
         raise UserError(f"--feature-gates: {error}") from None
     return Settings(addon_namespace or found.own_namespace, chosen)
-
-
-def _warn(warnings: Iterable[str]) -> None:
-    for warning in warnings:
-        terminal.warn(warning)
-
-
-def _print(output: Format, results: list[Json], lines: Iterable[Text]) -> None:
-    if output is Format.JSON:
-        print(json.dumps(results, indent=2))
-        return
-    screen = terminal.console()
-    for line in lines:
-        screen.print(line)
-
-
-def _finish(errors: Sequence[UserError], *, denied: bool) -> None:
-    for error in errors:
-        terminal.say(f"koordctl: {error}")
-    if errors or denied:
-        raise typer.Exit(2 if errors else 1)

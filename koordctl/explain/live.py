@@ -16,7 +16,7 @@ from koord.runtime.flags import parse_feature_gates
 from koordctl.explain.scene import Scene, Subject
 from webhook.routes import FEATURE_GATES
 
-_WEBHOOK = "app.kubernetes.io/name=koord-webhook,app.kubernetes.io/part-of=koordinator"
+_PART_OF = "app.kubernetes.io/part-of=koordinator"
 # The kinds that own pods, and are mostly owned in turn.
 _GO_BETWEENS = {
     kind.name: kind
@@ -32,7 +32,7 @@ class _Spec(Struct, frozen=True, kw_only=True):
     containers: tuple[_Container, ...] = ()
 
 
-class _WebhookPod(Object, frozen=True, kw_only=True):
+class _OurPod(Object, frozen=True, kw_only=True):
     KIND = Kind("v1", "Pod", "pods", namespaced=True)
 
     spec: _Spec = _Spec()
@@ -56,17 +56,20 @@ def scene_of(client: Client, namespace: str = "") -> Scene:
     return scene
 
 
-def settings_of(client: Client) -> Settings:
-    """As the webhook runs, if its pods can be seen. Otherwise the defaults."""
+def component(client: Client, app: str) -> tuple[str, dict[str, str]]:
+    """Its namespace and its flags, if its pods can be seen. Otherwise the defaults."""
     with suppress(ApiError):
-        for pod in client.list_all(_WebhookPod, labels=_WEBHOOK).items:
-            given = (each for container in pod.spec.containers for each in container.args)
-            text = next((each.partition("=")[2] for each in given if each.startswith("--feature-gates=")), "")
-            known = [
-                each for each in text.split(",") if each.partition("=")[0] in (*FEATURE_GATES, "AllAlpha", "AllBeta")
-            ]
-            return Settings(pod.metadata.namespace, parse_feature_gates(",".join(known), FEATURE_GATES))
-    return Settings(DEFAULT_NAMESPACE, FEATURE_GATES)
+        for pod in client.list_all(_OurPod, labels=f"app.kubernetes.io/name={app},{_PART_OF}").items:
+            given = (each.partition("=") for container in pod.spec.containers for each in container.args)
+            return pod.metadata.namespace, {name: value for name, _, value in given}
+    return DEFAULT_NAMESPACE, {}
+
+
+def settings_of(client: Client) -> Settings:
+    namespace, flags = component(client, "koord-webhook")
+    given = flags.get("--feature-gates", "").split(",")
+    known = [each for each in given if each.partition("=")[0] in (*FEATURE_GATES, "AllAlpha", "AllBeta")]
+    return Settings(namespace, parse_feature_gates(",".join(known), FEATURE_GATES))
 
 
 def subject_of(pod: Json) -> Subject:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from koord.admission import validation
 from koord.admission.audit import audit
-from koord.admission.editing import peek, updated
+from koord.admission.editing import peek, updated, with_resources
 from koord.admission.mutation import Admission, Effect, Facts, Outcome, Settings, admit
 from koord.admission.profiles import with_priority
 from koord.api import classes
@@ -62,6 +62,9 @@ def explain(subject: Subject, scene: Scene, facts: Facts, settings: Settings) ->
         pod = with_priority(pod, min(defaults, key=lambda each: each.value))
 
     admission = admit(pod, facts, settings)
+    if any("resources" in path for each in admission.outcomes for path in each.writes):
+        pod = with_resources(pod, _with_default_requests)  # The order matters only to a patch of the amounts.
+        admission = admit(pod, facts, settings)
     if admission.denial:
         return Explanation(subject, admission.pod, admission.denial)
     if admission.exempt:
@@ -75,6 +78,11 @@ def explain(subject: Subject, scene: Scene, facts: Facts, settings: Settings) ->
         (*admission.warnings, *_about_scene(subject, scene, facts)),
         tuple(attributed(pod, admission.pod, admission.outcomes)),
     )
+
+
+def _with_default_requests(resources: Json) -> Json:
+    """The API server does this too before any webhook."""
+    return updated(resources, "requests", values=peek(resources, "limits") | peek(resources, "requests"))
 
 
 def _with_controller_labels(subject: Subject, facts: Facts) -> Json:

@@ -81,7 +81,7 @@ class Trial:
         before = recreated(subject, history, self.scene, self._without, self.settings)
         # What the other profiles would change anyway is not the candidates' doing.
         had_candidate = not self.scene.written.keys().isdisjoint(history.profiles)
-        changes = differences(subject.pod if had_candidate else before.pod, after)
+        changes = differences(subject.pod if had_candidate else before.pod, after, history)
         if after.denial:
             return ("" if after.denial == before.denial else after.denial), ()
         return "", changes

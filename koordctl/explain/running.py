@@ -7,7 +7,7 @@ from fractions import Fraction
 from koord.admission import fields, record
 from koord.admission.catalog import Catalog
 from koord.admission.editing import peek, updated
-from koord.admission.mutation import Effect, Outcome, Settings
+from koord.admission.mutation import Effect, Outcome, Settings, translated_to
 from koord.admission.record import Record
 from koord.admission.translation import untranslate
 from koord.api import classes, names, quantity
@@ -27,6 +27,7 @@ class History:
     record: Record
     outcomes: tuple[Outcome, ...]  # Of the recorded profiles that still exist.
     received: Json
+    installed: Catalog
 
     @classmethod
     def of(cls, pod: Json, catalog: Catalog) -> "History":
@@ -38,14 +39,14 @@ class History:
         outcomes = tuple(Outcome(rule, Effect.APPLIED, "", rule.writes_in(pod)) for rule in applied)
 
         received = updated(found.rewind(pod), "metadata", "annotations", values={names.EXTENDED_RESOURCE_SPEC: None})
-        if found.translated and (lent := classes.LENT_NAMES.get(classes.effective_priority(typed))):
+        if found.translated and (lent := translated_to(typed)):
             received = untranslate(received, lent)
         for path, value in (write for outcome in outcomes for write in outcome.writes.items()):
             if path[:2] != ("metadata", "labels") and path[-1] not in found.annotations:
                 received = fields.without(received, path, value)
         if "priorityClassName" in peek(pod, "spec").keys() - peek(received, "spec").keys():
             received = updated(received, "spec", values={"priority": None, "preemptionPolicy": None})
-        return cls(found, outcomes, received)
+        return cls(found, outcomes, received, catalog)
 
     @property
     def profiles(self) -> tuple[str, ...]:
@@ -75,17 +76,24 @@ class RunningPod:
 
 
 def recreated(subject: Subject, history: History, scene: Scene, catalog: Catalog, settings: Settings) -> Explanation:
-    facts = scene.facts(subject.namespace, catalog).with_draws(history.record.draws())
+    """A draw falls as it did, unless the profile's probability has changed since."""
+    chances = {(rule.name, rule.spec.probability) for rule in history.installed.rules}
+    unchanged = {rule.name for rule in catalog.rules if (rule.name, rule.spec.probability) in chances}
+    draws = {name: won for name, won in history.record.draws().items() if name in unchanged}
+    facts = scene.facts(subject.namespace, catalog).with_draws(draws)
     return explain(replace(subject, pod=history.received), scene, facts, settings)
 
 
-def differences(pod: Json, again: Explanation) -> tuple[Attributed, ...]:
+def differences(pod: Json, again: Explanation, history: History) -> tuple[Attributed, ...]:
     """From a pod that exists to the same pod, created again."""
     known = {each.change.path: each for each in again.changes}
     found = []
     for each in attributed(pod, again.pod, ()):
-        source = next((known[path] for path in known if fields.related(path, each.change.path)), None)
-        if not each.change.adds_nothing and each.change.path[-1] != names.EXTENDED_RESOURCE_SPEC:
+        source = next((known[other] for other in known if fields.related(other, each.change.path)), None)
+        path, old, new = each.change
+        # The API server stores a false or a 0 as nothing, in most fields.
+        was_dropped = old is None and not new and any(done.writes.get(path, ()) == new for done in history.outcomes)
+        if not (each.change.adds_nothing or was_dropped or path[-1] == names.EXTENDED_RESOURCE_SPEC):
             found.append(source._replace(change=each.change) if source else Attributed(each.change, "", "no profile"))
     return tuple(found)
 
@@ -95,7 +103,7 @@ def explain_running(
 ) -> RunningPod:
     history, pod = History.of(subject.pod, catalog), convert(subject.pod, Pod)
     again = recreated(subject, history, scene, catalog, settings)
-    now = replace(again, subject=subject, changes=differences(subject.pod, again))
+    now = replace(again, subject=subject, changes=differences(subject.pod, again, history))
     limits = policy.batch_limits(pod, cpu_ratio)
     return RunningPod(
         now,
@@ -117,7 +125,7 @@ def _amounts(settings: policy.Settings) -> dict[str, int]:
 
 def _enforced(limits: policy.Limits | None) -> Iterator[str]:
     if limits is None:
-        yield "it has no batch resources, so the node agent sets no limit for it"
+        yield "it has no batch or mid resources, so the node agent sets no limit for it"
         return
     for title, settings in (("the pod", limits.pod), *((f"container {k}", v) for k, v in limits.containers.items())):
         cpu, memory = settings.get(Knob.CPU_LIMIT), settings.get(Knob.MEMORY_LIMIT)

@@ -75,6 +75,7 @@ class Scene:
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     priority_classes: dict[str, PriorityClass] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)  # Why the webhook would not take a profile.
     unreadable: list[UserError] = field(default_factory=list)  # Pods and workloads; no other depends on one.
 
     @classmethod
@@ -89,8 +90,9 @@ class Scene:
             for each in self._expanded(manifest) if is_application(manifest) else [manifest]:
                 self._add(each, default_namespace)
         for name, manifest in self.written.items():
-            advised = advice.about_profile(Rule(self.profiles[name]), self.priority_classes.get)
-            self.warnings += map(manifest.describe, advised)
+            rule = Rule(self.profiles[name])
+            self.refusals += map(manifest.describe, rule.problems())
+            self.warnings += map(manifest.describe, advice.about_profile(rule, self.priority_classes.get))
 
     def facts(self, namespace: str, catalog: Catalog) -> Facts:
         """A profile with a probability is shown as winning its draw, unless it never can."""
@@ -117,15 +119,15 @@ class Scene:
     def _add(self, manifest: Manifest, default_namespace: str) -> None:
         doubts: Iterable[str] = ()
         if manifest.kind == ClusterColocationProfile.KIND.name:
-            profile = _named(manifest, ClusterColocationProfile)
+            profile = named(manifest, ClusterColocationProfile)
             self.profiles[profile.name] = profile
             self.written[profile.name] = manifest
             doubts = _unknown_fields(manifest.body)
         elif manifest.kind == Namespace.KIND.name:
-            namespace = _named(manifest, Namespace)
+            namespace = named(manifest, Namespace)
             self.namespaces[namespace.name] = namespace.metadata.labels
         elif manifest.kind == PriorityClass.KIND.name:
-            priority_class = _named(manifest, PriorityClass)
+            priority_class = named(manifest, PriorityClass)
             self.priority_classes[priority_class.name] = priority_class
         elif manifest.kind == "Pod" or manifest.kind in _TEMPLATE_PATHS:
             try:
@@ -142,7 +144,7 @@ class Scene:
         self.warnings += map(manifest.describe, doubts)
 
 
-def _named(manifest: Manifest, kind: type[Obj]) -> Obj:
+def named(manifest: Manifest, kind: type[Obj]) -> Obj:
     if not (found := manifest.typed(kind)).name:
         raise manifest.error("it has no metadata.name")
     return found

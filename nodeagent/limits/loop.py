@@ -48,6 +48,7 @@ class WriteLoop:
     _cleaned_for: str = ""
     _planned: list[Change] = field(default_factory=list)
     _prune_at: float = 0.0
+    _leaving: bool = False
 
     def __post_init__(self) -> None:
         self.watcher, self.wake = Watcher(self.finder.hierarchy), threading.Event()
@@ -57,6 +58,11 @@ class WriteLoop:
 
     def state(self) -> CgroupState:
         return CgroupState(changed_files=len(self.writer.record.entries), cleaned_for=self._cleaned_for)
+
+    @property
+    def is_leaving(self) -> bool:
+        """Whether, at the last round, the node was being cleaned up or the addon removed."""
+        return self._leaving
 
     def run(self, stop: threading.Event) -> None:
         pause = ROUND_SECONDS
@@ -86,7 +92,8 @@ class WriteLoop:
         if self.enforces and not forced:
             self.watcher.watch(layout.parents)
             self._enforce(pods, layout, now)
-        if request is not None or (marker is not None and marker.metadata.deletion_timestamp):
+        self._leaving = request is not None or (marker is not None and marker.metadata.deletion_timestamp is not None)
+        if self._leaving:
             running = () if forced else filter(None, (layout.directory_of(pod) for pod in pods if pod.is_live))
             self.writer.restore(except_below=set(running))
         if now >= self._prune_at:

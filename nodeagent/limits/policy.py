@@ -1,4 +1,4 @@
-"""What a batch pod's cgroups should hold.
+"""What a batch or mid pod's cgroups should hold.
 
 The kubelet knows only native CPU and memory, so it leaves these pods unlimited. We only ever tighten: where
 no batch amount is given nothing is written, and a native limit beside a batch one still holds.
@@ -10,12 +10,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
-from koord.api import classes, names
+from koord.api import classes, names, quantity
 from koord.api.amounts import Amounts
 from koord.api.classes import QoS, Tier
 from koord.api.meta import decode
-from koord.api.names import BATCH
+from koord.api.names import BATCH, MID
 from koord.api.pod import Container, Pod, Resources
+from koord.api.quantity import ResourceList
 from koord.api.resource_spec import ExtendedResourceSpec, batch_part
 from koord.kube.events import Notice
 from nodeagent.cgroups.knobs import Knob
@@ -31,7 +32,7 @@ class Limits:
 
 
 def batch_limits(pod: Pod, cpu_ratio: Fraction = Fraction(1)) -> Limits | None:
-    """None for a pod with no batch resources. `cpu_ratio` is the node's CPU normalization."""
+    """None for a pod with no lent resources. `cpu_ratio` is the node's CPU normalization."""
     batch = _batch_resources(pod)
     if not batch:
         return None
@@ -58,7 +59,10 @@ def batch_limits(pod: Pod, cpu_ratio: Fraction = Fraction(1)) -> Limits | None:
         message = f"native cpu or memory makes this batch pod {tier}, so it competes with services for CPU"
         return Limits(whole_pod, containers, (Notice("BatchPodNotBestEffort", message),))
     # Only from the spec: anyone can write the annotation, and the scheduler charges nothing for it.
-    requests = {each.name: Amounts.read(each.resources.request, BATCH).millicores for each in pod.spec.all_containers}
+    requests = {
+        each.name: Amounts.read(_lent_part(each.resources).request, BATCH).millicores
+        for each in pod.spec.all_containers
+    }
     for name, millicores in requests.items():
         if millicores > 0:
             containers[name][Knob.CPU_REQUEST] = millicores
@@ -77,11 +81,24 @@ def _batch_resources(pod: Pod) -> dict[str, Resources]:
             annotated = {name: batch_part(resources) for name, resources in given.items()}
     found = {}
     for container in pod.spec.all_containers:
-        for resources in (batch_part(container.resources), annotated.get(container.name, Resources())):
+        for resources in (_lent_part(container.resources), annotated.get(container.name, Resources())):
             if resources != Resources():
                 found[container.name] = resources
                 break
     return found
+
+
+def _lent_part(resources: Resources) -> Resources:
+    """Mid amounts are enforced just as batch ones are, so here they go by the batch names. Both together add up."""
+
+    def summed(amounts: ResourceList) -> ResourceList:
+        pairs = (
+            (name, [amounts[each] for each in (name, mid) if each in amounts])
+            for name, mid in zip(BATCH, MID, strict=True)
+        )
+        return {name: sum(map(quantity.whole, given)) for name, given in pairs if given}
+
+    return Resources(requests=summed(resources.limits | resources.requests), limits=summed(resources.limits))
 
 
 def _tightest(*limits: int) -> int:

@@ -1,12 +1,17 @@
 """Turns counters into histories of use, and those into a NodeMetric's status."""
 
 import threading
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Generic
 
 from koord.api import classes
-from koord.api.nodemetric import AggregatedUsage, NodeMetricStatus, NodeUsage, PodUsage, Usage
+from koord.api.amounts import Amounts
+from koord.api.meta import T
+from koord.api.nodemetric import AggregatedUsage, HostApplicationUsage, NodeMetricStatus, NodeUsage, PodUsage, Usage
+from koord.api.nodeslo import HostApplication
 from koord.api.pod import Pod
 from koord.api.times import format_duration
 from nodeagent.cgroups.discovery import Layout
@@ -38,6 +43,45 @@ class _Series:
         return sample
 
 
+class _Cgroups(Generic[T]):
+    """The series of some cgroups, each with what it belongs to."""
+
+    def __init__(self, hierarchy: Hierarchy) -> None:
+        self._hierarchy = hierarchy
+        self._series: dict[str, tuple[T, _Series]] = {}
+        self.unreadable: list[tuple[T, str]] = []  # With its directory.
+
+    def sample(self, owners: Mapping[str, T], schedule: Schedule, now: float) -> list[tuple[T, Sample]]:
+        known, self._series, self.unreadable = self._series, {}, []
+        samples = []
+        for directory, owner in owners.items():
+            series = known[directory][1] if directory in known else _Series(History(_POD_BUCKETS))
+            self._series[directory] = (owner, series)
+            try:
+                reading = counters.read_cgroup(self._hierarchy, directory)
+            except (OSError, ValueError):
+                self.unreadable.append((owner, directory))
+                continue  # Its use then counts as the system's, which errs towards lending less.
+            if sample := series.advance(reading, now=now, span_seconds=schedule.mean_seconds):
+                samples.append((owner, sample))
+        return samples
+
+    def means(self, schedule: Schedule, now: float) -> list[tuple[T, Sample]]:
+        found = (
+            (owner, series.history.mean(schedule.mean_seconds, now=now)) for owner, series in self._series.values()
+        )
+        return [(owner, mean) for owner, mean in found if mean]
+
+
+@dataclass(frozen=True)
+class Latest:
+    node: Amounts
+    system: Amounts
+    pods: list[tuple[Pod, Amounts]]
+    applications: list[tuple[HostApplication, Amounts]]
+    unreadable: list[tuple[HostApplication, str]]  # With the directory.
+
+
 class Meter:
     """One thread samples and another reports. `now` is monotonic time."""
 
@@ -46,20 +90,40 @@ class Meter:
         self._lock = threading.Lock()
         self._node = _Series(History(_NODE_BUCKETS))
         self._system = History(_NODE_BUCKETS)
-        self._pods: dict[str, tuple[Pod, _Series]] = {}
+        self._pods: _Cgroups[Pod] = _Cgroups(hierarchy)
+        self._applications: _Cgroups[HostApplication] = _Cgroups(hierarchy)
         self._samples, self._sampled_at = 0, 0.0
 
-    def sample(self, pods: list[Pod], layout: Layout, schedule: Schedule, *, now: float) -> Sample | None:
-        """Returns the node's latest use. Raises OSError or ValueError if the node itself cannot be read."""
+    def sample(
+        self,
+        pods: list[Pod],
+        layout: Layout,
+        schedule: Schedule,
+        *,
+        now: float,
+        applications: Mapping[str, HostApplication] | None = None,
+    ) -> Latest | None:
+        """`applications` are by directory. Raises OSError or ValueError if the node itself cannot be read."""
         with self._lock:
             reading = counters.read_node(self._hierarchy, self._proc)
             node = self._node.advance(reading, now=now, span_seconds=schedule.longest_seconds)
-            parts = self._sample_pods(pods, layout, schedule, now)
-            if node is not None:
-                rest = (max(0.0, whole - sum(shares)) for whole, *shares in zip(node, *parts, strict=True))
-                self._system.add(Sample(*rest), now=now, span_seconds=schedule.longest_seconds)
-                self._samples, self._sampled_at = self._samples + 1, now
-            return node
+            directories = {directory: pod for pod in pods if pod.is_live and (directory := layout.directory_of(pod))}
+            by_pod = self._pods.sample(directories, schedule, now)
+            by_application = self._applications.sample(applications or {}, schedule, now)
+            if node is None:
+                return None
+            parts = [sample for _, sample in (*by_pod, *by_application)]
+            rest = Sample(*(max(0.0, whole - sum(shares)) for whole, *shares in zip(node, *parts, strict=True)))
+            self._system.add(rest, now=now, span_seconds=schedule.longest_seconds)
+            self._samples, self._sampled_at = self._samples + 1, now
+            cache = schedule.with_cache
+            return Latest(
+                node.amounts(with_cache=cache),
+                rest.amounts(with_cache=cache),
+                [(pod, sample.amounts(with_cache=cache)) for pod, sample in by_pod],
+                [(application, sample.amounts(with_cache=cache)) for application, sample in by_application],
+                list(self._applications.unreadable),
+            )
 
     def status(self, schedule: Schedule, *, now: float, timestamp: datetime) -> NodeMetricStatus | None:
         """None without fresh samples: a new timestamp on old figures would hide that they are stale."""
@@ -89,8 +153,11 @@ class Meter:
                     priority=classes.effective_priority(pod).value,
                     qos=classes.effective_qos(pod).value,
                 )
-                for pod, series in self._pods.values()
-                if (mean := series.history.mean(schedule.mean_seconds, now=now))
+                for pod, mean in self._pods.means(schedule, now)
+            ]
+            applications = [
+                HostApplicationUsage(name=each.name, usage=usage(mean), priority=each.effective_priority, qos=each.qos)
+                for each, mean in self._applications.means(schedule, now)
             ]
             return NodeMetricStatus(
                 update_time=timestamp,
@@ -101,19 +168,5 @@ class Meter:
                     aggregated_system_usages=aggregated(self._system),
                 ),
                 pods_metric=tuple(sorted(pods, key=lambda each: (each.namespace, each.name))),
+                host_application_metric=tuple(sorted(applications, key=lambda each: each.name)),
             )
-
-    def _sample_pods(self, pods: list[Pod], layout: Layout, schedule: Schedule, now: float) -> list[Sample]:
-        known, self._pods = self._pods, {}
-        directories = {directory: pod for pod in pods if pod.is_live and (directory := layout.directory_of(pod))}
-        samples = []
-        for directory, pod in directories.items():
-            series = known[directory][1] if directory in known else _Series(History(_POD_BUCKETS))
-            self._pods[directory] = (pod, series)
-            try:
-                reading = counters.read_cgroup(self._hierarchy, directory)
-            except (OSError, ValueError):
-                continue  # Its use then counts as the system's, which errs towards lending less.
-            if sample := series.advance(reading, now=now, span_seconds=schedule.mean_seconds):
-                samples.append(sample)
-        return samples

@@ -8,11 +8,12 @@ from datetime import UTC, datetime
 from msgspec import structs
 
 from koord.api.meta import to_json
-from koord.api.nodemetric import CgroupState, NodeMetric, NodeMetricSpec
+from koord.api.nodemetric import CgroupState, CpuInfo, NodeMetric, NodeMetricSpec, Prediction, Usage
 from koord.kube.client import Client
 from koord.kube.events import Notice, Recorder
 from koord.kube.informer import Informer
 from koord.kube.queue import Requeue
+from nodeagent.prediction.models import Forecast
 from nodeagent.usage.meter import Meter
 from nodeagent.usage.schedule import Schedule
 
@@ -26,6 +27,8 @@ class Reporter:
     metrics: Informer[NodeMetric]
     meter: Meter
     cgroups: Callable[[], CgroupState]
+    forecast: Callable[[], Forecast | None]
+    cpu_info: Callable[[], CpuInfo]
     _reported: tuple[str, NodeMetricSpec, str] | None = None
     _due_at: float = 0.0
 
@@ -42,7 +45,10 @@ class Reporter:
         status = self.meter.status(schedule, now=now, timestamp=datetime.now(UTC).replace(microsecond=0))
         if status is None:
             return Requeue(_NO_SAMPLES_SECONDS)
-        status = structs.replace(status, cgroups=cgroups)
+        status = structs.replace(status, cgroups=cgroups, cpu_info=self.cpu_info())
+        if forecast := self.forecast():
+            reclaimable, peak = (Prediction(resource=Usage.of(each)) for each in (forecast.reclaimable, forecast.peak))
+            status = structs.replace(status, prod_reclaimable_metric=reclaimable, prod_peak_metric=peak)
         self.client.patch(metric, [{"op": "add", "path": "/status", "value": to_json(status)}], subresource="status")
         self._reported, self._due_at = asked, now + schedule.report_seconds
         return Requeue(schedule.report_seconds)

@@ -1,5 +1,6 @@
 """These tests share one sandbox: `koordctl sandbox run -- pytest tests/cluster`. Each leaves it as it found it."""
 
+import json
 import os
 import uuid
 
@@ -8,10 +9,10 @@ import pytest
 from koord.kube.client import Client
 from koord.kube.transport import Transport
 from tests.builders import BATCH_CPU, EXAMPLES, raw_pod, raw_profile
-from tests.cluster.actions import FAST_REPORTS, STRATEGY, allocatable, apply, webhook_replicas_agree
+from tests.cluster.actions import FAST_REPORTS, OURS, STRATEGY, allocatable, apply, webhook_replicas_agree
 from tests.support import eventually, kubectl, require
 
-collect_ignore = ["strict"]  # It needs a sandbox of its own, so it runs only when it is named.
+collect_ignore = ["faults", "strict"]  # Each needs a sandbox of its own, so it runs only when it is named.
 
 
 @pytest.fixture(autouse=True)
@@ -44,7 +45,7 @@ def profile(namespace):
     def create(**spec):
         selector = {"namespaceSelector": {"matchLabels": {"test": namespace}}}
         apply(raw_profile(namespace, **selector | spec))
-        webhook_replicas_agree(raw_pod(metadata={"namespace": namespace}))
+        webhook_replicas_agree(raw_pod(name="probe", metadata={"namespace": namespace}))
         return namespace
 
     yield create
@@ -59,3 +60,16 @@ def lending():
     yield
     kubectl("delete", "configmap/ack-slo-config", "-n", "kube-system", "--ignore-not-found")
     kubectl("annotate", "nodes", "--all", f"{STRATEGY}-")
+
+
+@pytest.fixture
+def settings():
+    """Writes our ConfigMap. The argument resource_qos is the key resource-qos-config."""
+
+    def write(**data):
+        texts = {f"{key.replace('_', '-')}-config": json.dumps(value) for key, value in data.items()}
+        metadata = {"name": "slo-controller-config", "namespace": OURS}
+        apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": texts})
+
+    yield write
+    kubectl("delete", "configmap/slo-controller-config", "-n", OURS)

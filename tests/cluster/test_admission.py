@@ -34,6 +34,8 @@ def test_a_repeat_call_drops_a_limit_ranges_defaults_and_adds_no_second_suffix(n
     assert pod["metadata"]["labels"]["app"] == "web-batch"
     assert pod["spec"]["containers"][0]["resources"] == {"requests": batch("250", "1Gi"), "limits": batch("1k", "1Gi")}
     assert pod["status"]["qosClass"] == "BestEffort"
+    own = admitted(pod_in(namespace, container(requests=batch("10"), limits=batch("4k"))))["spec"]["containers"][0]
+    assert own["resources"] == {"requests": batch("10", "1Gi"), "limits": batch("4k", "1Gi")}
 
 
 @pytest.mark.parametrize("verb", [["create"], ["apply", "--server-side"]], ids=str)

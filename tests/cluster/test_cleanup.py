@@ -34,7 +34,7 @@ def cleanup(*flags):
 
 def traces():
     """What is left of us on the nodes, and our generated objects."""
-    left = [metric["metadata"]["name"] for metric in get("nodemetrics")["items"]]
+    left = [metric["metadata"]["name"] for metric in get("nodemetrics,nodeslos")["items"]]
     for node in get("nodes")["items"]:
         left += [
             name for part in ("capacity", "allocatable") for name in node["status"][part] if "kubernetes.io/" in name

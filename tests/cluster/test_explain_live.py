@@ -8,7 +8,13 @@ from tests.support import eventually, get, koordctl, kubectl
 
 WORK = container(requests={"cpu": "250m"}, limits={"cpu": "1", "memory": "64Mi"})
 WAITING = {"schedulingGates": [{"name": "test"}]}
-TOLERATED = {"spec": {"tolerations": [{"key": "batch", "operator": "Exists"}], "containers": [container("helper")]}}
+TOLERATED = {
+    "spec": {
+        "tolerations": [{"key": "batch", "operator": "Exists"}],
+        "containers": [container("helper", limits={"ephemeral-storage": "0.5Gi"})],
+        "hostNetwork": False,
+    }
+}
 
 
 def deployment(namespace, name, replicas=2):
@@ -102,6 +108,14 @@ def test_an_edit_of_a_profile_shows_only_what_it_alters(namespace, profile):
 
     assert same.stdout == f"Profile {namespace} would alter no running workload\n"
     assert f"Deployment {namespace}/jobs: 1 pod would change\n  - metadata.labels[{QOS}]: BE" in narrowed.stdout
+
+
+def test_raising_a_probability_lists_the_pods_that_lost_their_draw(namespace, profile):
+    profile(qosClass="BE", probability=1)
+    deployment(namespace, "jobs", 3)
+
+    assert "no running workload" in explain_profile(scoped(namespace, qosClass="BE", probability=1)).stdout
+    assert "it would draw 99% of these" in explain_profile(scoped(namespace, qosClass="BE", probability=99)).stdout
 
 
 @pytest.mark.real_nodes

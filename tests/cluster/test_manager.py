@@ -148,3 +148,22 @@ def test_a_dry_run_logs_its_writes_stores_none_and_stops_cleanly(namespace, spar
     assert entry["resources"][BATCH_CPU] == 5000
     assert BATCH_CPU not in allocatable("spare")
     assert manager.returncode == 0
+
+
+def test_a_bad_report_or_annotation_keeps_the_last_good_value_and_raises_one_event(lending, spare_node):
+    reservation = "node.koordinator.sh/reservation"
+    kubectl("annotate", "node/spare", f'{reservation}={{"reservedCPUs": "0-2"}}')
+    spare_node(timedelta(0))
+    assert eventually(lambda: allocatable("spare").get(BATCH_CPU) == 3000)
+
+    kubectl("annotate", "--overwrite", "node/spare", f'{reservation}={{"reservedCPUs": "two"}}')
+    for cpu in ("-1", "-2"):
+        status = {"status": {"nodeMetric": {"systemUsage": {"resources": {"cpu": cpu}}}}}
+        kubectl("patch", "nodemetric/spare", "--subresource=status", "--type=merge", "-p", json.dumps(status))
+    colocation_config(capped(10))  # So that the node is written again.
+
+    assert eventually(lambda: allocatable("spare")[BATCH_MEMORY] == 10**9)
+    assert allocatable("spare")[BATCH_CPU] == 3500
+    (refused,) = eventually(lambda: events("spare", "ReportRefused"))
+    (ignored,) = eventually(lambda: events("spare", "SettingIgnored"))
+    assert ("status.nodeMetric.systemUsage" in refused, reservation in ignored) == (True, True)

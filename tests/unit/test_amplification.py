@@ -4,8 +4,8 @@ import json
 import jsonpatch
 import pytest
 
-from controllers.amplification.reconciler import annotation
 from controllers.cleanup.plan import plan
+from controllers.ratios.reconciler import amplification
 from koord.config.amplification import AmplificationConfig
 from tests.admitting import Cluster, ask, serve
 from tests.builders import node
@@ -95,7 +95,7 @@ ON = {"enable": True, "resourceAmplificationRatio": {"cpu": 1.5, "memory": 1.2}}
 def test_the_annotation_comes_from_the_settings(config, normalization, wanted):
     subject = node(annotations={"node.koordinator.sh/cpu-normalization-ratio": normalization})
 
-    assert annotation(AmplificationConfig.parse(json.dumps(config)).for_node(subject), subject) == wanted
+    assert amplification(AmplificationConfig.parse(json.dumps(config)).for_node(subject), subject) == wanted
 
 
 def test_a_ratio_below_one_is_refused():

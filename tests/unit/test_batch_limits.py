@@ -5,7 +5,7 @@ import pytest
 
 from nodeagent.cgroups.knobs import Knob
 from nodeagent.limits.policy import batch_limits
-from tests.builders import BE, GI, MI, batch, container, pod
+from tests.builders import BE, GI, MI, MID_CPU, MID_MEMORY, batch, container, pod
 
 ANNOTATION = "node.koordinator.sh/extended-resource-spec"
 APP = container("app", batch("1500", "3Gi"), batch("1500", "3Gi"))
@@ -101,3 +101,10 @@ def test_the_annotation_is_only_a_fallback_and_grants_no_weight():
 )
 def test_without_batch_resources_nothing_is_written(subject):
     assert batch_limits(subject) is None
+
+
+def test_mid_pods_get_limits_too_and_both_kinds_add_up():
+    mid = {MID_CPU: "500", MID_MEMORY: "1Gi"}
+
+    assert batch_limits(pod(container(limits=mid))).pod == settings(500, 500, GI)
+    assert batch_limits(pod(container(limits=mid | batch("250")))).containers == {"app": settings(750, 750, GI)}

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from controllers.config.source import read_colocation
 from koord.api.core import ConfigMap
 from koord.api.meta import to_json
+from koord.config.cluster import ClusterConfig
 from koord.config.colocation import ColocationConfig
 from koord.config.strategy import DEFAULTS
 from tests.builders import node
@@ -78,7 +78,7 @@ def test_a_node_can_opt_out_but_not_in(cluster, own, enabled):
     [
         ({"cpuReclaimTresholdPercent": 1}, f"did you mean {CPU}?"),
         ({"cpuCalculatePolicy": "request"}, "acts as usage"),
-        ({"midUnallocatedPercent": 5}, "has no effect"),
+        ({"midReclaimMode": "Static"}, "acts as dynamic"),
         ({"nodeConfigs": [{"nodeSelector": {"matchExpressions": [{"key": "a", "operator": "?"}]}}]}, "matches no node"),
     ],
 )
@@ -99,6 +99,11 @@ def test_the_collect_policy_comes_from_the_metric_fields():
     }
 
 
+def read_colocation(own, ack):
+    config, remarks = ClusterConfig().updated(own, ack)
+    return config.colocation, [each for each in remarks if each.about is own]
+
+
 def config_map(text):
     return None if text is None else ConfigMap(data={"colocation-config": text})
 
@@ -113,7 +118,7 @@ def config_map(text):
     ],
 )
 def test_which_config_map_counts(own, ack, values):
-    strategy = read_colocation(config_map(own), config_map(ack)).config.for_node(node()).strategy
+    strategy = read_colocation(config_map(own), config_map(ack))[0].for_node(node()).strategy
 
     assert (
         strategy.enable,
@@ -133,18 +138,55 @@ def test_which_config_map_counts(own, ack, values):
     ],
 )
 def test_a_bad_value_is_refused_without_falling_back(text, reason, cause):
-    reading = read_colocation(config_map(text), config_map('{"enable": true}'))
+    config, remarks = read_colocation(config_map(text), config_map('{"enable": true}'))
 
-    assert reading.config is None
-    assert reading.notices[0].reason == reason
-    assert cause in reading.notices[0].message
+    assert config is None
+    assert remarks[0].reason == reason
+    assert cause in remarks[0].message
 
 
 @given(st.dictionaries(st.sampled_from([*DEFAULTS.__struct_encode_fields__, "nodeConfigs"]), json_values, max_size=3))
 def test_whatever_is_accepted_gives_every_node_a_usable_strategy(document):
-    reading = read_colocation(config_map(json.dumps(document)), None)
+    config, remarks = read_colocation(config_map(json.dumps(document)), None)
 
-    if reading.config is None:
-        assert reading.notices
+    if config is None:
+        assert remarks
     else:
-        assert reading.config.for_node(node()).strategy.collect_policy().report_interval_seconds >= 1
+        assert config.for_node(node()).strategy.collect_policy().report_interval_seconds >= 1
+
+
+def test_f18_a_key_that_goes_returns_to_its_defaults_and_a_bad_one_costs_only_itself():
+    good = {"colocation-config": '{"enable": true}', "cpu-burst-config": '{"clusterStrategy": {"policy": "auto"}}'}
+    before, _ = ClusterConfig().updated(ConfigMap(data=good), None)
+
+    after, remarks = before.updated(ConfigMap(data={"cpu-burst-config": '{"clusterStrategy": {"policy": 1}}'}), None)
+
+    assert not after.colocation.for_node(node()).strategy.enable
+    assert after.strategies["cpu-burst-config"].for_node({})["policy"] == "auto"
+    assert [(each.reason, "$.clusterStrategy.policy" in each.message) for each in remarks] == [("SettingRefused", True)]
+
+
+def test_each_setting_knows_where_it_came_from():
+    document = {"enable": True, "nodeConfigs": [{"name": "all", "nodeSelector": {}, "degradeTimeMinutes": 5}]}
+    own = node(labels={RATIO: "0.5"}, annotations={ANNOTATION: '{"memoryCalculatePolicy": "request"}'})
+
+    result = ColocationConfig.parse(json.dumps(document), "ours", for_ack=True).for_node(own)
+
+    settings = (
+        "enable",
+        "degradeTimeMinutes",
+        "memoryCalculatePolicy",
+        CPU,
+        "metricAggregateDurationSeconds",
+        "extensions",
+    )
+    assert list(map(result.origin_of, settings)) == [
+        *(
+            "ours",
+            "nodeConfigs[0] (all) of ours",
+            f"annotation {ANNOTATION}",
+            f"label {RATIO}",
+            "ACK's default",
+            "the default",
+        )
+    ]

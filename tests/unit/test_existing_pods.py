@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from controllers.caches.pods import PodLoad
 from controllers.profiles import missed, pending
 from controllers.profiles.reconcilers import TokenBucket
 from koord.api.core import Namespace
@@ -126,8 +127,7 @@ def miss(pod, profile, namespace_edited=0):
     pod["metadata"] |= {"creationTimestamp": at(10)}
     profile["metadata"] = edited(0) | profile["metadata"]
     namespace = convert({"metadata": {"labels": {"team": "a"}, **edited(namespace_edited)}}, Namespace)
-    typed = convert(pod, Pod)
-    rules = [] if missed.is_recorded(typed) else missed.in_force(typed, namespace, catalog(profile))
+    rules = missed.in_force(PodLoad.of(convert(pod, Pod)), namespace, catalog(profile))
     return missed.miss(pod, rules, facts(profile), settings())
 
 
@@ -145,6 +145,7 @@ TOLERATION = {"key": "ours"}
         pytest.param(labelled(), {"qosClass": "BE"}, 0, True, id="it lacks the label"),
         pytest.param(labelled(labels=BE), {}, 0, True, id="it lacks the translation"),
         pytest.param(labelled(), {"priorityClassName": "gold"}, 0, True, id="it would have been denied"),
+        pytest.param(labelled(), {"patch": {"spec": {"hostNetwork": False}}}, 0, False, id="false is not stored"),
         pytest.param(labelled(), {}, 0, False, id="there was nothing to change"),
         pytest.param(labelled(), {"qosClass": "BE", "metadata": edited(10)}, 0, False, id="the profile is no older"),
         pytest.param(
@@ -175,4 +176,4 @@ def test_a_pod_that_the_webhook_saw_was_not_missed(roll):
     profile = raw_profile(selector=TEAM, qosClass="BE", probability=50)
 
     assert miss(admitted(labelled(), profile, roll=roll).pod, profile) is None
-    assert f"would have changed metadata.labels[{QOS}], spec.containers[app]" in miss(labelled(), profile).message
+    assert f"might have changed metadata.labels[{QOS}], spec.containers[app]" in miss(labelled(), profile).message

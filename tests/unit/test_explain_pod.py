@@ -66,6 +66,7 @@ def test_text_shows_each_change_and_takes_users_text_as_text():
     [
         (raw_profile(selector={"matchLabels": None, "app": "x"}), "spec.selector.app is ignored; labels go under"),
         (raw_profile() | {"selector": {}}, "unknown field selector is ignored; settings go under spec"),
+        (raw_profile(selector={"matchLabels": {"a": "b"}}, probability="30"), "so the profile would be refused"),
         (raw_profile(patch={"hostname": "x"}), "its patch sets hostname, which a pod does not have"),
         (raw_profile() | {"kind": "ClusterColocationprofile"}, "did you mean ClusterColocationProfile?"),
         (raw_pod(container(resource={})), "unknown field spec.containers[0].resource"),
@@ -169,6 +170,16 @@ def test_a_pod_that_validation_refuses_exits_1():
     assert "set qosClass: BE" in done.stderr
 
 
+def test_a_request_is_filled_in_from_the_limit_before_a_patch_raises_that():
+    patch = {"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": "4"}}}]}}
+
+    (result,) = json.loads(
+        explain(raw_profile(qosClass="BE", patch=patch), raw_pod(container(limits={"cpu": "1"}))).stdout
+    )
+
+    assert result["object"]["spec"]["containers"][0]["resources"] == {"requests": batch("1k"), "limits": batch("4k")}
+
+
 def test_koord_free_gets_its_treatment():
     (result,) = json.loads(explain(raw_pod(NATIVE, priorityClassName="koord-free")).stdout)
 
@@ -238,7 +249,7 @@ def test_an_error_gives_the_file_the_line_and_the_field(tmp_path, good, bad, whe
 
 
 def test_an_error_in_json_has_its_line_too():
-    text = json.dumps([raw_profile(), raw_pod(hostPID="no")], indent=1)
+    text = json.dumps([raw_profile(annotations={"a": "\U0001f642"}), raw_pod(hostPID="no")], indent=1)
     line = text[: text.index("hostPID")].count("\n") + 1
 
     assert f"line {line}, item 2: Pod: spec.hostPID" in koordctl("explain", "pod", "-f-", feed=text, check=False).stderr

@@ -5,12 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from controllers.caches.nodes import SeenNode
+from controllers.caches.pods import PodLoad, held_by
+from controllers.caches.reports import SeenMetric, SlimMetric
 from controllers.overcommit.annotations import NodeAnnotations
 from controllers.overcommit.formula import NodeFacts, Offer, Reason, offer
-from controllers.overcommit.publication import Publication, held_by
+from controllers.overcommit.publication import Publication
 from koord.api.amounts import Amounts
 from koord.api.meta import convert
-from koord.api.nodemetric import NodeMetricStatus
 from koord.config.strategy import DEFAULTS, Strategy
 from tests.builders import BATCH_CPU, BATCH_MEMORY, BE, MID_CPU, MID_MEMORY, QOS, batch, container, node, pod
 
@@ -50,15 +52,17 @@ REPORT = {
 }
 
 
+def seen(changes=None, before=None):
+    return SeenMetric.of(convert({"status": REPORT | (changes or {})}, SlimMetric), before)
+
+
 def decide(settings=None, *, annotations=None, report=None, pods=(), age=0, allocatable_cpu="31"):
     """A node of 32 cores and 100G, with margin 12800/35G, system 2000/6G and services using 9500/28G."""
     annotations = {
         PREFIX + key: value for key, value in ({"reservation": '{"reservedCPUs":"0-1"}'} | (annotations or {})).items()
     }
     subject = node({"cpu": "32", "memory": "100G"}, {"cpu": allocatable_cpu, "memory": "96G"}, annotations=annotations)
-    facts = NodeFacts(
-        subject, NodeAnnotations.of(subject), convert(REPORT | (report or {}), NodeMetricStatus), [*PODS, *pods]
-    )
+    facts = NodeFacts(subject, NodeAnnotations.of(subject), seen(report).report, list(map(PodLoad.of, [*PODS, *pods])))
     return offer(facts, convert({"enable": True} | (settings or {}), Strategy), now=REPORTED_AT.timestamp() + age)
 
 
@@ -138,7 +142,7 @@ def test_withdrawal(settings, facts, reason):
 def publication(millicores, held=0):
     amounts = None if millicores is None else Amounts(millicores, G)
     decision = Offer(Reason.LENDING, "", amounts or Amounts(), amounts)
-    return Publication.of(decision, held_by([pod(container(requests=batch(held)))]))
+    return Publication.of(decision, held_by([PodLoad.of(pod(container(requests=batch(held))))]))
 
 
 def after(written):
@@ -152,7 +156,8 @@ def after(written):
     [
         pytest.param((7700,), (8470,), False, False, id="a change of 10% waits"),
         pytest.param((7700,), (8471,), False, True, id="a larger one does not"),
-        pytest.param((7700,), (7700,), True, True, id="nor does an old write"),
+        pytest.param((7700,), (7701,), True, True, id="nor does any after an old write"),
+        pytest.param((7700,), (7700,), True, False, id="but no change is no write"),
         pytest.param((0,), (1,), False, True, id="from zero, any change"),
         pytest.param((7700,), (None,), False, True, id="withdrawal"),
         pytest.param((None,), (None,), True, False, id="nothing stays nothing"),
@@ -188,3 +193,110 @@ def test_a_node_never_advertises_less_than_its_pods_hold(history):
         if wanted.is_due(current, DEFAULTS, was_floored=floored, refresh=False):
             current, floored = after(wanted), wanted.floored
         assert int(current.status.allocatable.get(BATCH_CPU, 0)) >= held
+
+
+RECLAIMABLE = {"prodReclaimableMetric": {"resource": usage("5", "7G")}}
+
+
+@pytest.mark.parametrize(
+    ("settings", "report", "millicores", "gigabytes"),
+    [
+        pytest.param({}, {}, 0, 0, id="nothing without a prediction"),
+        pytest.param({}, RECLAIMABLE, 5000, 7, id="what is reclaimable"),
+        pytest.param(
+            {"midUnallocatedPercent": 25, "midCPUThresholdPercent": 25}, RECLAIMABLE, 8000, 22, id="and a share, capped"
+        ),
+        pytest.param(
+            {}, RECLAIMABLE | {"nodeMetric": {"nodeUsage": usage("31", "101G")}}, 1000, 0, id="at most what is unused"
+        ),
+        pytest.param(
+            {}, RECLAIMABLE | {"nodeMetric": {"nodeUsage": {"resources": {"cpu": "1"}}}}, 0, 0, id="half a report"
+        ),
+        pytest.param(
+            {"midUnallocatedPercent": 100},
+            {"hostApplicationMetric": APPLICATIONS},
+            15500,
+            59,
+            id="only prod applications",
+        ),
+        pytest.param(
+            {"midReclaimMode": "static", "midStaticCPUReservedPercent": 10, "midStaticMemoryReservedPercent": 10},
+            RECLAIMABLE,
+            3200,
+            10,
+            id="static",
+        ),
+    ],
+)
+def test_mid(settings, report, millicores, gigabytes):
+    decision = decide(settings, report=report)
+
+    assert decision.mid == Amounts(millicores, gigabytes * G)
+    assert Publication.of(decision, held_by([])).resources[MID_CPU] == millicores
+
+
+def test_static_mid_is_withdrawn_too_and_its_pods_keep_what_they_hold():
+    stale = decide({"midReclaimMode": "static", "midStaticCPUReservedPercent": 10}, age=901)
+    holder = PodLoad.of(pod(container(requests={MID_CPU: "700"})))
+
+    assert Publication.of(stale, held_by([holder])).resources == {MID_CPU: 700}
+
+
+def test_f19_a_mid_pod_counts_at_its_request_under_the_request_policy():
+    mid = pod(container(requests={MID_MEMORY: "2G"}), priority=7000)
+
+    assert decide({"memoryCalculatePolicy": "request"}, pods=[mid]).for_pods.bytes == 25 * G
+
+
+def test_f22_a_new_service_counts_at_its_request_once_and_that_part_is_named():
+    new = service("big", "LS", "5", "0")
+    measured = {"namespace": "default", "name": "big", "podUsage": usage("100m", "0"), "priority": "koord-prod"}
+
+    before, after = decide(pods=[new]), decide(pods=[new], report={"podsMetric": [*REPORT["podsMetric"], measured]})
+
+    assert (before.for_pods.millicores, after.for_pods.millicores) == (2700, 7600)
+    assert "services 14500m (7000m of it requests of pods not yet measured)" in before.message
+    assert before.figures()[BATCH_CPU]["unmeasured"] == 7000
+
+
+def test_a_fraction_of_a_byte_is_rounded():
+    assert PodLoad.of(pod(container(requests=batch("500m", "0.1Gi")))).demand.batch == Amounts(1, 107374183)
+
+
+@pytest.mark.parametrize(
+    ("changes", "field"),
+    [
+        ({"nodeMetric": {"systemUsage": usage("-1", "1")}}, "status.nodeMetric.systemUsage.resources"),
+        ({"podsMetric": [{}, {"podUsage": usage("1", "1e99")}]}, "status.podsMetric[1].podUsage.resources"),
+        ({"prodReclaimableMetric": {"resource": usage("x", "1")}}, "status.prodReclaimableMetric.resource.resources"),
+        ({"updateTime": "2030-01-01T10:00:00"}, "status.updateTime"),
+    ],
+)
+def test_a_bad_report_keeps_the_last_good_one_and_names_the_field(changes, field):
+    good = seen()
+
+    bad = seen(changes, good)
+
+    assert (bad.report, bad.fault.partition(" ")[0]) == (good.report, field)
+    assert seen(None, bad) == good
+
+
+@pytest.mark.parametrize(
+    ("place", "key", "good"),
+    [
+        ("annotations", "reservation", '{"reservedCPUs": "0-3"}'),
+        ("annotations", "colocation-strategy", '{"enable": false}'),
+        ("annotations", "thirdPartyAllocations", YARN),
+        ("annotations", "cpu-normalization-ratio", "1.5"),
+        ("labels", "cpu-reclaim-ratio", "0.1"),
+    ],
+)
+def test_a_bad_node_setting_keeps_its_last_good_value_until_it_is_removed(place, key, good):
+    def observe(value, before=None):
+        return SeenNode.of(node(**{place: {} if value is None else {PREFIX + key: value}}), before)
+
+    twice_bad = observe("worse", observe("bad", observe(good)))
+
+    assert getattr(twice_bad.metadata, place) == {PREFIX + key: good}
+    assert f"{PREFIX}{key} is refused, and its last good value holds" in twice_bad.faults[0]
+    assert observe(None, twice_bad) == observe(None)

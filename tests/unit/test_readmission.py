@@ -12,6 +12,10 @@ from hypothesis import strategies as st
 from tests.admitting import NATIVE, RECORD, SKIP, TO_BATCH, Cluster, admitted, ask, serve
 from tests.builders import BATCH_CPU, BE, QOS, batch, container, raw_pod, raw_profile
 
+DEFAULTED = {
+    "kubernetes.io/limit-ranger": "LimitRanger plugin set: cpu request for init container x; "
+    "cpu, memory limit for container app"
+}
 _keys, _words = st.sampled_from(["a", "b", "x.io/c"]), st.sampled_from(["1", "2"])
 _strings = st.dictionaries(_keys, _words, max_size=2)
 _mapping = st.dictionaries(_keys, _keys, max_size=2)
@@ -128,8 +132,27 @@ def test_a_copy_keeps_its_amounts_against_a_limit_ranges_defaults():
     once = admitted(raw_pod(NATIVE), TO_BATCH).pod
     defaulted = copy.deepcopy(once)
     defaulted["spec"]["containers"][0]["resources"]["limits"]["cpu"] = "9"
+    by_its_author = admitted(defaulted, TO_BATCH).pod
+    defaulted["metadata"]["annotations"] |= DEFAULTED
 
-    assert admitted(defaulted, TO_BATCH).pod == once
+    assert admitted(defaulted, TO_BATCH).pod["spec"] == once["spec"]
+    assert by_its_author["spec"]["containers"][0]["resources"]["limits"] == batch("9k")
+
+
+@pytest.mark.parametrize(("patch", "limit"), [({}, 4000), ({"resources": {"limits": {"cpu": "100m"}}}, "100")])
+def test_a_default_does_not_replace_a_lent_amount_but_a_patch_does(patch, limit):
+    pod = raw_pod(container(limits={"cpu": "100m", "memory": "1Gi", BATCH_CPU: 4000}), annotations=DEFAULTED)
+    profile = raw_profile(qosClass="BE", patch={"spec": {"containers": [{"name": "app", **patch}]}})
+
+    assert admitted(pod, profile).pod["spec"]["containers"][0]["resources"]["limits"] == batch(limit, "1Gi")
+
+
+def test_a_profile_that_was_edited_since_adds_no_second_suffix():
+    before, after = (raw_profile(labelSuffixes={"a": "-x"}, labels={"tier": tier}) for tier in "12")
+
+    again = admitted(admitted(raw_pod(labels={"a": "a"}), before).pod, after).pod
+
+    assert again["metadata"]["labels"] == {"a": "a-x", "tier": "2"}
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ def within(*values, operator="In"):
     ("key", "value", "cause"),
     [
         *((key, "{", "truncated") for key in CHECKED_KEYS),
+        (COLOCATION, '{"degradeTimeMinutes": 1e400}', "$.degradeTimeMinutes"),
         (COLOCATION, {"enable": "yes"}, "$.enable"),
         (COLOCATION, {"degradeTimeMinutes": 0}, "degradeTimeMinutes is 0"),
         (COLOCATION, {"resourceDiffThreshold": 1.5}, "resourceDiffThreshold is 1.5, but must be at most 1"),
@@ -83,7 +84,7 @@ def test_a_bad_value_is_refused_by_key_and_field(key, value, cause):
         ({COLOCATION: {"enabel": True}}, "unknown field enabel is ignored; did you mean enable?"),
         ({COLOCATION: {"cpuCalculatePolicy": "request"}}, "acts as usage"),
         ({BURST: cluster(policy="Auto")}, "clusterStrategy.policy 'Auto' is not one of"),
-        ({BURST: cluster(policy="auto")}, "cpu-burst-config has no effect"),
+        ({BURST: cluster(policy="auto")}, "cpu-burst-config: it has no effect"),
         ({"colocation_config": {}}, "did you mean colocation-config?"),
         ({"resource-amplification-config": "{"}, "truncated"),
     ],

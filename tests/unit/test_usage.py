@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 from koord.api.amounts import Amounts
 from koord.api.meta import convert
 from koord.api.nodemetric import CollectPolicy
+from koord.api.nodeslo import HostApplication
 from nodeagent.cgroups.discovery import Layout
 from nodeagent.cgroups.hierarchy import Hierarchy
+from nodeagent.usage import cpu_info, host_applications
 from nodeagent.usage.history import History, Sample
 from nodeagent.usage.meter import Meter
 from nodeagent.usage.schedule import Schedule
@@ -23,7 +25,7 @@ def schedule(**policy):
     return Schedule.of(convert(policy, CollectPolicy))
 
 
-def metered(root, seconds):
+def metered(root, seconds, pods=None, applications=None):
     """A machine that uses 2 cores and 3000 KiB, 5000 with cache; its one pod has 0.5 cores and 600 bytes, 1000 with."""
     (root / "pod").mkdir()
     (root / "meminfo").write_text("MemTotal: 8000 kB\nMemFree: 3000 kB\nMemAvailable: 5000 kB\n")
@@ -31,11 +33,11 @@ def metered(root, seconds):
         "inactive_anon 100\nactive_anon 200\nunevictable 300\nactive_file 150\ninactive_file 250\n"
     )
     meter = Meter(Hierarchy(root, 2), root)
-    pods = [pod(), pod(name="no-cgroup", uid="other")]
+    pods = [pod(), pod(name="no-cgroup", uid="other")] if pods is None else pods
     for t in range(seconds + 1):
         (root / "stat").write_text(f"cpu {100 * t} {20 * t} {50 * t} {999 * t} {999 * t} {10 * t} {20 * t} {999 * t}\n")
         (root / "pod/cpu.stat").write_text(f"usage_usec {500_000 * t}\n")
-        meter.sample(pods, Layout(pods={"uid": "pod"}), schedule(), now=t)
+        meter.sample(pods, Layout(pods={"uid": "pod"}), schedule(), now=t, applications=applications)
     return meter
 
 
@@ -89,3 +91,52 @@ def test_intervals_are_honoured_down_to_five_seconds():
 
     assert (result.report_seconds, result.mean_seconds) == (5, 5)
     assert result.warnings == ("aggregateDurationSeconds of 1 s acts as 5 s",)
+
+
+def test_a_host_application_is_reported_apart_from_the_system(tmp_path):
+    applications = {"pod": HostApplication(name="db", qos="LS"), "absent": HostApplication(name="gone")}
+
+    status = metered(tmp_path, 3, [], applications).status(schedule(), now=3, timestamp=TIMESTAMP)
+
+    (db,) = status.host_application_metric
+    assert (db.name, db.usage.amounts, db.priority) == ("db", Amounts(500, 600), "koord-prod")
+    assert status.node_metric.system_usage.amounts.millicores == 1500
+
+
+@pytest.mark.parametrize(
+    ("fields", "where"),
+    [
+        ({"qos": "BE"}, "host-best-effort/a"),
+        ({"qos": "LS"}, "host-latency-sensitive/a"),
+        ({"cgroupPath": {"parentDir": "/system.slice/", "relativePath": "a.service"}}, "system.slice/a.service"),
+        ({"cgroupPath": {"base": "Kubepods", "relativePath": "a"}}, "kubepods.slice/a"),
+        (
+            {"cgroupPath": {"base": "KubepodsBesteffort", "relativePath": "a"}},
+            "kubepods.slice/kubepods-besteffort.slice/a",
+        ),
+        ({"cgroupPath": {"base": "KubepodsBurstable", "relativePath": "a"}}, "no cgroup for KubepodsBurstable"),
+        ({"cgroupPath": {"relativePath": "a/../../etc"}}, "is not a directory below its base"),
+        ({"cgroupPath": {}}, "is not a directory below its base"),
+        ({"cgroupPath": {"relativePath": "kubepods.slice"}}, "overlaps a pod's"),
+    ],
+)
+def test_where_a_host_application_is(fields, where):
+    layout = Layout(("kubepods.slice", "kubepods.slice/kubepods-besteffort.slice"), {"uid": "kubepods.slice/pod"})
+
+    found, problems = host_applications.locate([convert({"name": "a", **fields}, HostApplication)], layout)
+
+    assert list(found) == [where] or (not found and where in problems[0])
+
+
+def test_the_kind_of_cpu(tmp_path):
+    (tmp_path / "cpuinfo").write_text("processor\t: 0\nmodel name\t: Xeon(R) 8269CY @ 2.50GHz\n")
+    (tmp_path / "devices/system/cpu/smt").mkdir(parents=True)
+    (tmp_path / "devices/system/cpu/smt/active").write_text("1\n")
+
+    found = cpu_info.read(tmp_path, tmp_path)
+
+    assert (found.cpu_model, found.hyper_thread_enabled, found.turbo_enabled) == (
+        "Xeon(R) 8269CY @ 2.50GHz",
+        True,
+        False,
+    )

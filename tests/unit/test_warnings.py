@@ -3,11 +3,15 @@
 import pytest
 
 from tests.admitting import AUDIT, NATIVE, TO_BATCH, Cluster, admitted, ask, refusal, serve
-from tests.builders import BE, MID_CPU, QOS, batch, container, raw_pod, raw_profile
+from tests.builders import BE, QOS, batch, container, raw_pod, raw_profile
 
 GANG = {"gang.scheduling.koordinator.sh/name": "g"}
 POD_GROUP = {"pod-group.scheduling.sigs.k8s.io/name": "g"}
 TEAM = {"matchLabels": {"team": "a"}}
+
+
+def cpu(amount):
+    return {"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": amount}}}]}}
 
 
 def env(value):
@@ -28,10 +32,10 @@ def env(value):
         (raw_pod(labels={"alibabacloud.com/qosClass": "BE"}), f"the label is {QOS}"),
         (raw_pod(labels={"koordinator.sh/priority": "high"}), "'high' is not an integer"),
         (raw_pod(annotations={"config.koordinator.sh/skip-update-resources": "true"}), "the profile's own metadata"),
+        (raw_pod(labels=BE, resources={"limits": {"cpu": 1}}), "the pod has native cpu"),
         (raw_pod(priority=3000), "koord-free has no resources of its own"),
         (raw_pod(NATIVE, labels=BE), "container app has native cpu in its resources"),
         (raw_pod(container(limits={"koordinator.sh/batch-cpu": 1})), "use kubernetes.io/batch-cpu"),
-        (raw_pod(container(requests={MID_CPU: 1})), "lends no mid resources"),
         (raw_pod(container(requests=batch("500m"))), "counts millicores; 500m is a part of one"),
     ],
 )
@@ -71,6 +75,13 @@ def test_pod_level_resources_cannot_be_translated():
             {"patch": {"spec": {"nodeSelector": None}}},
             "spec.nodeSelector",
         ),
+        pytest.param({"patch": cpu(1)}, {"patch": cpu("1000m")}, None, id="the same amount"),
+        pytest.param(
+            {"patch": {"spec": {"nodeSelector": {"a": "1"}}}},
+            {"patch": {"spec": {"nodeSelector": {"a": "1", "$patch": "replace"}}}},
+            None,
+            id="a replacement that keeps it",
+        ),
         pytest.param({"qosClass": "LS"}, {"labels": {QOS: "LS"}}, None, id="the same value"),
         pytest.param({"labels": {"b": "1"}}, {"labelSuffixes": {"b": "x"}}, None, id="a suffix"),
         pytest.param({"qosClass": "LS"}, {"qosClass": "BE", "probability": 0}, None, id="a lost draw"),
@@ -109,6 +120,9 @@ def written(profile, *others, old=None):
     [
         ({"probability": "half"}, "probability 'half'"),
         ({"namespaceSelector": {"matchLabels": {"a": "b c"}}}, "namespaceSelector: value 'b c'"),
+        ({"labelSuffixes": {"a": "-"}}, "no label's value can end in '-'"),
+        ({"patch": {"spec": None}}, "no containers"),
+        ({"patch": {"$patch": "delete"}}, "no containers"),
         ({"labels": {"a b": ""}}, "label key 'a b'"),
         ({"labelKeysMapping": {"a": "b c"}}, "label key 'b c'"),
         ({"patch": {"spec": {"hostPID": "yes"}}}, "spec.hostPID must be true or false"),
@@ -135,6 +149,9 @@ def test_a_misspelt_audit_is_still_an_audit():
     ("spec", "warning"),
     [
         ({"annotations": GANG}, "no gang scheduling"),
+        ({"patch": {"spec": {"priority": 5000}}}, "set priorityClassName instead"),
+        ({"annotations": {"scheduling.koordinator.sh/reserve-pod": ""}}, "matching pods will be denied"),
+        ({"qosClass": "BE", "labels": {"koordinator.sh/priority-class": "koord-prod"}}, "matching pods will be denied"),
         ({"priorityClassName": "gold"}, "PriorityClass 'gold' does not exist"),
         ({"priorityClassName": "koord-batch"}, "set qosClass: BE"),
         ({"priorityClassName": "koord-prod", "qosClass": "BE"}, "matching pods will be denied"),

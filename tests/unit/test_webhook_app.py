@@ -167,9 +167,11 @@ def results(profile, effect):
 def test_a_profile_under_audit_changes_nothing_and_counts(name, spec, effect, events):
     cluster = Cluster(raw_profile(name, metadata=AUDIT, **spec))
 
-    answers = [ask(serve(cluster), "/mutate-pod", raw_pod(), dryRun=dry_run) for dry_run in (False, True)]
+    dry_run, real = (patched(serve(cluster), raw_pod(), dryRun=dry_run) for dry_run in (True, False))
+    repeat = patched(serve(cluster), real)
 
-    assert answers == [{"uid": "42", "allowed": True}] * 2
+    del repeat["metadata"]["selfLink"]  # The API server drops it.
+    assert dry_run == repeat == raw_pod()
     assert results(name, effect) == 1
     assert [notice.reason for notice in cluster.notices] == events
 
@@ -177,7 +179,7 @@ def test_a_profile_under_audit_changes_nothing_and_counts(name, spec, effect, ev
 def test_an_audit_that_fails_costs_the_pod_nothing():
     cluster = Cluster(raw_profile(metadata=AUDIT, priorityClassName="unreachable"))
 
-    assert ask(serve(cluster), "/mutate-pod", raw_pod()) == {"uid": "42", "allowed": True}
+    assert patched(serve(cluster), raw_pod())["spec"] == raw_pod()["spec"]
 
 
 def test_a_conflict_is_an_event_on_the_profile_that_loses():

@@ -49,15 +49,14 @@ class Pods:
 
         admission = admit(pod, facts, self.settings, visit)
 
+        admitted, next_visit = admission.pod, admission.next_visit
         if not request.dry_run and visit is Visit.FIRST:
             self._report(admission)
             if admission.selection.audited:
                 self._audit(admission, facts)
-        admitted = admission.pod
-        if admission.next_visit is not Visit.FIRST:
-            admitted = updated(
-                admitted, "metadata", values={"selfLink": self.marks.make(admission.next_visit, request)}
-            )
+                next_visit = Visit.AUDITED if next_visit is Visit.FIRST else next_visit
+        if next_visit is not Visit.FIRST:
+            admitted = updated(admitted, "metadata", values={"selfLink": self.marks.make(next_visit, request)})
         return _answer(admission, pod, admitted)
 
     def validate(self, request: review.Request) -> Json:

@@ -262,6 +262,7 @@ spec:
                     qos:
                       type: string
               prodReclaimableMetric:
+                description: What services request and are predicted never to use.
                 type: object
                 properties:
                   resource:
@@ -281,6 +282,7 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
               prodPeakMetric:
+                description: The most that services are predicted to use.
                 type: object
                 properties:
                   resource:
@@ -299,6 +301,16 @@ spec:
                         items:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
+              cpuInfo:
+                description: What the node's CPU normalization ratio is looked up by.
+                type: object
+                properties:
+                  cpuModel:
+                    type: string
+                  hyperThreadEnabled:
+                    type: boolean
+                  turboEnabled:
+                    type: boolean
               cgroups:
                 description: What the agent has changed on the node.
                 type: object

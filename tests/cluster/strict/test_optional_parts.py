@@ -6,22 +6,11 @@ import pytest
 
 from koord.api import quantity
 from tests.builders import QOS, container, pod_in, raw_profile
-from tests.cluster.actions import OURS, apply, dry_create, events, restart
+from tests.cluster.actions import apply, dry_create, events, restart
 from tests.support import eventually, get, koordctl, kubectl
 
 WAITING = {"schedulingGates": [{"name": "test"}]}
 RATIO, RAW = "node.koordinator.sh/resource-amplification-ratio", "node.koordinator.sh/raw-allocatable"
-
-
-@pytest.fixture
-def settings():
-    def write(**data):
-        texts = {f"{key.replace('_', '-')}-config": json.dumps(value) for key, value in data.items()}
-        metadata = {"name": "slo-controller-config", "namespace": OURS}
-        apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": texts})
-
-    yield write
-    kubectl("delete", "configmap/slo-controller-config", "-n", OURS)
 
 
 def test_a_managed_profile_reaches_a_pending_pod_once_and_no_placed_one(namespace, profile):
@@ -33,7 +22,8 @@ def test_a_managed_profile_reaches_a_pending_pod_once_and_no_placed_one(namespac
     profile(metadata=managed, **spec)
     (omitted,) = eventually(lambda: events("waiting", "ProfilePartlyApplied"))
     profile(metadata=managed, **spec, labels={"edited": "yes"})
-    apply(raw_profile(f"{namespace}-2", managed, selector={"matchLabels": {"app": "web"}}, labels={"second": "yes"}))
+    second = {"labels": {"second": "yes"}, "patch": {"spec": {"activeDeadlineSeconds": 600}}}
+    apply(raw_profile(f"{namespace}-2", managed, selector={"matchLabels": {"app": "web"}}, **second))
 
     try:
         labels = eventually(
@@ -42,6 +32,7 @@ def test_a_managed_profile_reaches_a_pending_pod_once_and_no_placed_one(namespac
     finally:
         kubectl("delete", "clustercolocationprofile", f"{namespace}-2")
     assert labels == {"app": "web-x", "second": "yes"}
+    assert get("pod/waiting", "-n", namespace)["spec"]["activeDeadlineSeconds"] == 600
     assert f"only a new pod can get label {QOS}, its patch of the spec" in omitted
     assert get("pod/placed", "-n", namespace)["metadata"]["labels"] == {"app": "web"}
     assert eventually(lambda: len(events("waiting", "ProfileApplied")) == 2)

@@ -1,0 +1,1 @@
+"""Keeps one NodeSLO for each node."""

@@ -1,0 +1,30 @@
+"""From one node's facts to what goes on it. The manager and `koordctl explain node` both show this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from controllers.caches.nodes import SeenNode
+from controllers.caches.pods import PodLoad, held_by
+from controllers.caches.reports import SeenMetric
+from controllers.overcommit.annotations import NodeAnnotations
+from controllers.overcommit.formula import NodeFacts, Offer, offer
+from controllers.overcommit.publication import Publication
+from koord.config.colocation import ColocationConfig, NodeStrategy
+
+
+@dataclass(frozen=True)
+class Decision:
+    settings: NodeStrategy
+    annotations: NodeAnnotations
+    offer: Offer
+    publication: Publication
+    warnings: tuple[str, ...]
+
+
+def decide(
+    node: SeenNode, metric: SeenMetric | None, pods: Sequence[PodLoad], config: ColocationConfig, *, now: float
+) -> Decision:
+    settings, annotations = config.for_node(node), NodeAnnotations.of(node)
+    result = offer(NodeFacts(node, annotations, metric.report if metric else None, pods), settings.strategy, now=now)
+    warnings = (*node.faults, *settings.warnings, *annotations.warnings)
+    return Decision(settings, annotations, result, Publication.of(result, held_by(pods)), warnings)

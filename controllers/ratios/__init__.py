@@ -1,0 +1,1 @@
+"""Writes each node's CPU normalization and amplification ratios, in its annotations."""

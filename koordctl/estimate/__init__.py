@@ -1,0 +1,1 @@
+"""What a cluster that has not installed the addon could lend."""
