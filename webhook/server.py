@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,13 @@ class _JsonLogger(Logger):  # type: ignore[misc]
     def setup(self, _config: object) -> None:
         self.loglevel = logging.getLogger().level
         self.error_log.propagate = True
+
+    def exception(self, message: str, *arguments: object, **options: Any) -> None:
+        """A peer that falls silent or hangs up is no fault of ours, and needs no traceback."""
+        if isinstance(error := sys.exception(), OSError):
+            self.error_log.warning("dropped a connection", extra={"error": error})
+        else:
+            super().exception(message, *arguments, **options)
 
 
 class Server(BaseApplication):  # type: ignore[misc]

@@ -27,6 +27,7 @@ from koordctl.sandbox.control_plane import free_port
 from koordctl.sandbox.plan import python_module
 
 TARGETS = "targets at 5,000 nodes: ready 60 s, 600 MiB, 0.5 cores, p99 1 s, no write while quiet"
+_PAST_THE_REFRESH = 260  # After a quiet minute, this takes in the moment when every node is due for a write.
 _SETTINGS = {
     "metadata": {"name": "slo-controller-config", "namespace": DEFAULT_NAMESPACE},
     "data": {"colocation-config": '{"enable": true}'},
@@ -144,20 +145,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("server", choices=["real", "replay"])
     parser.add_argument("--nodes", type=int, nargs="+", help="100 and 1000 for real, and 1000 and 5000 for replay")
-    parser.add_argument("--seconds", type=float, default=60, help="of changing reports; over 300 takes in a refresh")
+    parser.add_argument(
+        "--seconds", type=float, help=f"of changing reports: 40 for real, {_PAST_THE_REFRESH} for replay"
+    )
     parser.add_argument("--upstream", type=Path, help="Koordinator's koord-manager, for real")
     options = parser.parse_args()
     logging.disable()
     with tempfile.TemporaryDirectory() as folder:
         if options.server == "real":
-            sys.exit(not real(sorted(options.nodes or [100, 1000]), options.upstream, Path(folder), options.seconds))
+            sys.exit(
+                not real(sorted(options.nodes or [100, 1000]), options.upstream, Path(folder), options.seconds or 40)
+            )
+        results = {}
         for nodes in sorted(options.nodes or [1000, 5000]):
-            show("replayed", nodes, result := replay(nodes, Path(folder), options.seconds))
-    print(TARGETS)
-    p99 = rig.percentile(result.delays, 0.99)
-    sys.exit(
-        result.ready_seconds > 60 or result.peak_mib > 600 or result.cores > 0.5 or p99 > 1 or bool(result.quiet_writes)
-    )
+            results[nodes] = replay(nodes, Path(folder), options.seconds or _PAST_THE_REFRESH)
+            show("replayed", nodes, results[nodes])
+    first, last = results[min(results)], results[max(results)]
+    growth = max(last.peak_mib / first.peak_mib, last.cores / first.cores, last.ready_seconds / first.ready_seconds)
+    print(f"for {max(results) / min(results):g} times the pods, no cost grew more than {growth:.1f} times\n{TARGETS}")
+    within = last.ready_seconds <= 60 and last.peak_mib <= 600 and last.cores <= 0.5 and not last.quiet_writes
+    sys.exit(not (within and rig.percentile(last.delays, 0.99) <= 1 and growth <= max(results) / min(results)))
 
 
 if __name__ == "__main__":

@@ -100,7 +100,11 @@ def measure(fleet: Fleet, command: Sequence[str], port: int, log: Path, seconds:
         rig.wait_for("every node to lend", fleet.all_lend, 600)
         ready = time.monotonic() - started
         rig.wait_for("its first writes to end", lambda: _cores(pid, 2) < 0.25, 600)
-        fleet.delays = []
+        quiet_writes = None
+        if is_ours:
+            before = _writes(port)
+            fleet.report(min(seconds, REPORT_SECONDS), changing=False)
+            quiet_writes = _writes(port) - before
         cpu_before, started = _cpu_seconds(pid), time.monotonic()
         scraping = threading.Event()
         threading.Thread(target=_keep_scraping, args=(port, scraping), daemon=True).start()
@@ -108,11 +112,6 @@ def measure(fleet: Fleet, command: Sequence[str], port: int, log: Path, seconds:
         cores = (_cpu_seconds(pid) - cpu_before) / (time.monotonic() - started)
         scraping.set()
         fleet.settle()
-        quiet_writes = None
-        if is_ours:
-            before = _writes(port)
-            fleet.report(min(seconds, 20), changing=False)
-            quiet_writes = _writes(port) - before
         peak = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM"))
         return Result(ready, int(peak.split()[1]) / 1024, cores, fleet.delays, quiet_writes)
 

@@ -10,7 +10,6 @@ from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import Priority
 from koord.api.meta import Object, ObjectMeta, Struct
 from koord.api.nodemetric import CpuInfo, HostApplicationUsage, NodeMetric, NodeMetricSpec, PodUsage, Prediction, Usage
-from koord.api.quantity import INT64_MAX
 
 BORROWERS = frozenset((Priority.BATCH, Priority.FREE))
 
@@ -98,17 +97,14 @@ def _report(status: _Status) -> Report | None:
 def _amounts(usage: Usage, field: str, position: int = 0) -> Amounts:
     """The message has no figure in it, so that an agent that goes on in the same way raises one Event."""
     try:
-        amounts = usage.amounts
-        if 0 <= amounts.millicores <= INT64_MAX and 0 <= amounts.bytes <= INT64_MAX:
-            return amounts
+        return usage.amounts.checked()
     except ValueError:
-        pass
-    raise ValueError(f"status.{field.format(position)}.resources must hold quantities from 0 to 2^63")
+        raise ValueError(f"status.{field.format(position)}.resources must hold quantities from 0 to 2^63") from None
 
 
 def _time(text: str) -> float:
     try:
-        if (moment := datetime.fromisoformat(text.upper())).tzinfo is not None:
+        if (moment := datetime.fromisoformat(text.upper())).tzinfo is not None and 1970 < moment.year < 9999:
             return moment.timestamp()
     except (ValueError, OverflowError):
         pass

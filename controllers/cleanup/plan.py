@@ -82,9 +82,8 @@ def _change(node: Node, held: dict[str, int]) -> NodeChange:
     found = (lent_in(node.status.capacity), lent_in(node.status.allocatable))
     wanted = {name: held[name] or None for name in RESOURCES}
     resources = {name: amount for name, amount in wanted.items() if any(each.get(name) != amount for each in found)}
-    ours = [names.ORIGIN_ALLOCATABLE]
-    if names.RAW_ALLOCATABLE in node.metadata.annotations:  # The kubelet then puts the true amounts back.
-        ours += [names.AMPLIFICATION_RATIO, names.RAW_ALLOCATABLE]
+    # Without the last two, the kubelet puts the true amounts back.
+    ours = [names.ORIGIN_ALLOCATABLE, names.AMPLIFICATION_RATIO, names.RAW_ALLOCATABLE]
     if names.CPU_BASIC_INFO in node.metadata.annotations:
         ours += [names.CPU_NORMALIZATION_RATIO, names.CPU_BASIC_INFO]
     return NodeChange(node, resources, tuple(name for name in ours if name in node.metadata.annotations))

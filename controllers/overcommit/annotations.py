@@ -12,15 +12,18 @@ from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import Priority
 from koord.api.core import Node, parse_ratio
 from koord.api.cpuset import parse_cpuset
-from koord.api.meta import Struct, decode
+from koord.api.meta import Struct, convert, decode
 from koord.api.quantity import ResourceList
+from koord.config import lenient
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
 
 
 class _Reservation(Struct, frozen=True, kw_only=True):
     resources: ResourceList = {}
     reserved_cpus: str = field(default="", name="reservedCPUs")
+    apply_policy: str = ""
 
 
 class _Allocation(Struct, frozen=True, kw_only=True):
@@ -63,21 +66,30 @@ class NodeAnnotations:
         )
 
 
+def _decode(text: str, target: type[S]) -> S:
+    """An unknown field may be a later version's, unless nothing else is there."""
+    unknown: list[str] = []
+    known = lenient.normalize(lenient.load_object(text), target, unknown)
+    if unknown and not known:
+        raise ValueError(unknown[0].replace(" is ignored", ""))
+    return convert(known, target)
+
+
 def _reservation(text: str) -> Amounts:
-    reservation = decode(text, _Reservation)
+    reservation = _decode(text, _Reservation)
     cpus = parse_cpuset(reservation.reserved_cpus)
-    return Amounts.of(reservation.resources | ({"cpu": len(cpus)} if cpus else {}))
+    return Amounts.of(reservation.resources | ({"cpu": len(cpus)} if cpus else {})).checked()
 
 
 def _third_party(text: str) -> Amounts:
-    batch = [each for each in decode(text, _Allocations).allocations if each.priority == Priority.BATCH]
-    return sum((Amounts.of(each.resources, names.BATCH).at_least(ZERO) for each in batch), ZERO)
+    batch = [each for each in _decode(text, _Allocations).allocations if each.priority == Priority.BATCH]
+    return sum((Amounts.of(each.resources, names.BATCH).checked() for each in batch), ZERO).checked()
 
 
 # Each raises ValueError for a bad value.
 PARSERS: dict[str, Callable[[str], object]] = {
     names.NODE_RESERVATION: _reservation,
-    names.RAW_ALLOCATABLE: lambda text: Amounts.of(decode(text, ResourceList)),
+    names.RAW_ALLOCATABLE: lambda text: Amounts.of(decode(text, ResourceList)).checked(),
     names.THIRD_PARTY_ALLOCATIONS: _third_party,
     names.CPU_NORMALIZATION_RATIO: parse_ratio,
     names.NETWORK_BANDWIDTH: quantity.canonical,

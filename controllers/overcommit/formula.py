@@ -41,7 +41,13 @@ class Offer:
     def figures(self) -> dict[str, dict[str, int]]:
         """The terms of each resource, by name."""
         terms: list[BatchTerms | MidTerms] = [*self.terms, *self.mid_terms]
-        return {name: each.figures() for name, each in zip((*names.BATCH, *names.MID), terms, strict=False)}
+        figures = {name: each.figures() for name, each in zip((*names.BATCH, *names.MID), terms, strict=False)}
+        if self.for_pods is not None:  # The two steps after the sum, where they change it.
+            third_parties = (self.total - self.for_pods).named(names.BATCH)
+            for name, total in self.total.named(names.BATCH).items():
+                figures[name] |= {"normalized": total} if total != figures[name]["spare"] else {}
+                figures[name] |= {"thirdParties": third_parties[name]} if third_parties[name] else {}
+        return figures
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from prometheus_client import Metric
@@ -9,8 +10,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from controllers.overcommit.formula import Offer
-from controllers.overcommit.terms import BatchTerms, MidTerms
 from koord.api import names
+from koord.api.quantity import INT64_MAX
 
 _Rows = Iterable[tuple[Any, ...]]  # The values of the labels, and then the amount.
 
@@ -33,7 +34,7 @@ class NodeFigures(Collector):
             result = GaugeMetricFamily(f"koord_manager_node_{name}", text, labels=["node", *labels])
             for node, standing in nodes.items():
                 for *values, amount in rows(standing):
-                    result.add_metric([node, *values], amount)
+                    result.add_metric([node, *values], max(-INT64_MAX, min(amount, INT64_MAX)))
             return result
 
         yield family("state", "1 for the reason behind its offer.", ["reason"], lambda each: [(each.offer.reason, 1)])
@@ -42,14 +43,10 @@ class NodeFigures(Collector):
             "held", "What its pods request.", ["resource"], lambda each: (x for x in each.held.items() if x[1])
         )
         labels = ["resource", "term"]
-        yield family(
-            "batch_term", "A term of its batch formula.", labels, lambda each: _term_rows(names.BATCH, each.offer.terms)
-        )
-        yield family(
-            "mid_term", "A term of its mid formula.", labels, lambda each: _term_rows(names.MID, each.offer.mid_terms)
-        )
+        yield family("batch_term", "A term of its batch formula.", labels, partial(_term_rows, names.BATCH))
+        yield family("mid_term", "A term of its mid formula.", labels, partial(_term_rows, names.MID))
 
 
-def _term_rows(resources: Iterable[str], terms: Iterable[BatchTerms | MidTerms]) -> _Rows:
-    for resource, each in zip(resources, terms, strict=False):
-        yield from ((resource, *figure) for figure in each.figures().items())
+def _term_rows(resources: Iterable[str], standing: Standing) -> _Rows:
+    figures = standing.offer.figures()
+    return ((resource, *figure) for resource in resources for figure in figures.get(resource, {}).items())

@@ -34,7 +34,7 @@ class Publication:
         return cls(offered | floors, origin, held, frozenset(floors))
 
     def is_due(self, node: Node, strategy: Strategy, *, was_floored: frozenset[str], refresh: bool) -> bool:
-        """`was_floored` is about the last write, and `refresh` says that it is old."""
+        """`was_floored` names what the floor has held up since the last write, and `refresh` says that it is old."""
         capacity, allocatable = lent_in(node.status.capacity), lent_in(node.status.allocatable)
         origin = _origin(node)
         if not self.resources:
@@ -62,6 +62,13 @@ class Publication:
             },
             "status": {"capacity": amounts, "allocatable": amounts},
         }
+
+
+def floor_alone(node: Node, held: dict[str, int]) -> Publication | None:
+    """What the node has now, raised to what its pods hold. None if that is no change."""
+    current = published(node)
+    floors = {name: amount for name, amount in held.items() if amount > current.get(name, 0)}
+    return Publication(current | floors, _origin(node), held, frozenset(floors)) if floors else None
 
 
 def published(node: Node) -> dict[str, int]:

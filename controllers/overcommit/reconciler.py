@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from controllers.caches.all import Caches
+from controllers.caches.pods import held_by
 from controllers.config.source import ConfigSource
 from controllers.overcommit.decision import Decision, decide
 from controllers.overcommit.formula import Offer, Reason
 from controllers.overcommit.metrics import Standing
-from controllers.overcommit.publication import published
+from controllers.overcommit.publication import floor_alone, published
 from koord.api.core import Node
 from koord.kube.client import Client
 from koord.kube.events import Notice, Recorder
@@ -44,8 +45,11 @@ class NodeCapacity:
             self.standings.pop(name, None)
             return None
         last = self._written.get(name, _Written())
-        # With no good configuration since the start, nodes stay as they are. Our own write brings us back here.
-        if config is None or node.metadata.resource_version == last.over_version:
+        if node.metadata.resource_version == last.over_version:  # Our own write will bring us back here.
+            return None
+        if config is None:  # With no good configuration since the start, nodes stay as they are, if their pods can.
+            if raised := floor_alone(node, held_by(self.caches.pods.indexed(name))):
+                self.client.patch(node, raised.status_patch(node), subresource="status")
             return None
         now, metric = self.clock(), self.caches.metrics.get(name)
 
@@ -60,8 +64,9 @@ class NodeCapacity:
         advertised = published(node)
         if wanted.is_due(node, strategy, was_floored=last.floored, refresh=refresh):
             last, advertised = self._write(node, decision, now), wanted.resources
-        elif name not in self._written and wanted.resources:  # It is just as an earlier leader left it.
-            last = self._written[name] = _Written(now, wanted.floored)
+        elif wanted.resources:  # With no write of ours yet, it is just as an earlier leader left it.
+            at = last.at if name in self._written else now
+            last = self._written[name] = _Written(at, last.floored | wanted.floored)
         self._announce(node, decision.offer)
         self.standings[name] = Standing(decision.offer, advertised, wanted.held)
         if not wanted.resources:

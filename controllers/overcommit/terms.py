@@ -35,7 +35,9 @@ class BatchTerms(Struct, frozen=True, kw_only=True, gc=False):
         return min(spare, INT64_MAX if self.cap is None else self.cap, INT64_MAX)
 
     def figures(self) -> dict[str, int]:
-        return _figures(self, "capacity", "margin", "system", "reserved", "protected", "unmeasured", "cap", "spare")
+        return _figures(
+            self, "capacity", "margin", "system", "reserved", "protected", "unmeasured", "gone", "cap", "spare"
+        )
 
     def describe(self, unit: str, size: int) -> str:
         def show(value: int) -> str:
@@ -58,8 +60,12 @@ class MidTerms(Struct, frozen=True, kw_only=True, gc=False):
     cap: int
 
     @property
+    def unallocated_share(self) -> int:
+        return percent_of(self.unallocated, self.unallocated_percent)
+
+    @property
     def spare(self) -> int:
-        dynamic = max(0, min(self.reclaimable, self.unused)) + percent_of(self.unallocated, self.unallocated_percent)
+        dynamic = max(0, min(self.reclaimable, self.unused)) + self.unallocated_share
         return min(dynamic if self.static is None else self.static, self.cap, INT64_MAX)
 
     def figures(self) -> dict[str, int]:

@@ -70,9 +70,8 @@ class Ratios:
         if self.amplifying and config.colocation and config.amplification:
             ratios = amplification(config.amplification.for_node(node), annotated(node, wanted))
             wanted[names.AMPLIFICATION_RATIO] = ratios if config.colocation.for_node(node).strategy.enable else None
-        if not (
-            changes := {key: value for key, value in wanted.items() if node.metadata.annotations.get(key) != value}
-        ):
+        stored = {key: value for key, value in node.metadata.annotations.items() if key not in node.faults}
+        if not (changes := {key: value for key, value in wanted.items() if stored.get(key) != value}):
             return
         # Through the status, so that the webhook amplifies in the same write.
         metadata = {"resourceVersion": node.metadata.resource_version, "annotations": changes}

@@ -26,6 +26,12 @@ class Amounts(Struct, frozen=True, gc=False):
         to_millicores = quantity.milli if names == NATIVE else quantity.whole
         return cls(to_millicores(resources.get(names.cpu, 0)), quantity.whole(resources.get(names.memory, 0)))
 
+    def checked(self) -> "Amounts":
+        """Raises ValueError if no node could have them."""
+        if not (0 <= self.millicores <= quantity.INT64_MAX and 0 <= self.bytes <= quantity.INT64_MAX):
+            raise ValueError("an amount must be from 0 to 2^63")
+        return self
+
     def named(self, names: ResourceNames) -> dict[str, int]:
         return {names.cpu: self.millicores, names.memory: self.bytes}
 

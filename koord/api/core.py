@@ -33,7 +33,7 @@ class Node(Object, frozen=True, kw_only=True):
     def true_allocatable(self) -> Amounts:
         """Before any amplification, which would hide the kubelet's reservation. Raises ValueError."""
         text = self.metadata.annotations.get(names.RAW_ALLOCATABLE)
-        return Amounts.of(self.status.allocatable | (decode(text, ResourceList) if text else {}))
+        return Amounts.of(self.status.allocatable | (decode(text, ResourceList) if text else {})).checked()
 
 
 def parse_ratio(text: str) -> Fraction:

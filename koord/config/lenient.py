@@ -7,15 +7,24 @@ from typing import Any
 import msgspec
 from msgspec import inspect
 
-from koord.api.meta import Json, T, convert, decode
+from koord.api.meta import Json, T, convert, is_shallow
+
+_MAX_DEPTH = 50
+_TOO_DEEP = f"JSON is nested over {_MAX_DEPTH} deep"
 
 
 def load_object(text: str) -> Json:
     """Raises ValueError. An editor's byte order mark survives `kubectl create configmap --from-file`."""
+    text = text.removeprefix("\ufeff")
     try:
-        value = decode(text := text.removeprefix("\ufeff"), object)
-    except msgspec.ValidationError:  # A number such as 1e400. As infinity, it is refused by its field's name.
-        value = json.loads(text)
+        try:
+            value = msgspec.json.decode(text)
+        except msgspec.ValidationError:  # A number such as 1e400. As infinity, it is refused by its field's name.
+            value = json.loads(text)
+    except RecursionError:
+        raise ValueError(_TOO_DEEP) from None
+    if not is_shallow(value, _MAX_DEPTH):
+        raise ValueError(_TOO_DEEP)
     if not isinstance(value, dict | None):
         raise ValueError("expected a JSON object")
     return value or {}

@@ -111,7 +111,7 @@ class Cache(Generic[Obj, Kept]):
         old = self._items.get(key)  # Only this thread writes.
         try:
             new = None if item is None else self._digest(item, old)
-        except ValueError as error:
+        except Exception as error:  # Whatever one object does, the others must be kept current.
             report_unreadable(self.kind.KIND, key, error)
             return
         if old == new:

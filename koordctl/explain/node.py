@@ -80,8 +80,6 @@ def explain_node(
     decision = decide(ratios.annotated(node, changes), metric, list(scene.pods[name].values()), colocation, now=now)
     publication, offer = decision.publication, decision.offer
     remarks = [*decision.warnings, *filter(None, [problem])]
-    if metric is not None and metric.fault:
-        remarks.append(f"its latest report is refused, and the manager goes by the one before: {metric.fault}")
     if offer.reason is Reason.STALE_METRICS and not is_live and report:
         remarks.append(f"to see the node as it was then, give --now {format_time(report.measured_at)}")
     remarks += (
@@ -91,10 +89,10 @@ def explain_node(
     if is_live and (current := published(node)) != publication.resources:
         strategy = decision.settings.strategy
         due = publication.is_due(node, strategy, was_floored=frozenset(), refresh=False)
-        why = (
-            "the manager has yet to catch up; if this lasts, see whether it runs"
-            if due
-            else f"so small a change waits up to {strategy.update_time_threshold_seconds} s (resourceDiffThreshold)"
-        )
+        why = f"so small a change waits up to {strategy.update_time_threshold_seconds} s (resourceDiffThreshold)"
+        if (metric and metric.fault) or any(" is ignored: " in each for each in decision.warnings):
+            why = "in place of what is bad, the manager may go by a last good value that cannot be seen from here"
+        elif due:
+            why = "the manager has yet to catch up; if this lasts, see whether it runs"
         remarks.append(f"it now advertises {', '.join(f'{k} {v}' for k, v in current.items()) or 'nothing'}: {why}")
     return NodeExplanation(node, decision, tuple(remarks), is_live)

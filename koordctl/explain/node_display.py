@@ -61,7 +61,8 @@ def _mid_lines(explanation: NodeExplanation) -> Iterator[Text]:
     rows = [
         ("  reclaimable from services", "reclaimable"),
         ("    but at most what is unused", "unused"),
-        (f"+ {terms[0].unallocated_percent}% of what is unallocated", "unallocated"),
+        (f"+ {terms[0].unallocated_percent}% of what is unallocated", "unallocated_share"),
+        ("    unallocated in all", "unallocated"),
     ]
     for label, name in (*(rows if terms[0].static is None else [("  static share", "static")]), ("  at most", "cap")):
         yield _row(label, *(getattr(each, name) for each in terms))

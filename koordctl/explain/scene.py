@@ -139,6 +139,8 @@ class Scene:
             doubts = (f"unknown field {path} is ignored" for path in unknown)
         elif manifest.kind == "LimitRange" and any(each.max for each in manifest.typed(_LimitRange).spec.limits):
             doubts = ["a max on cpu or memory makes Kubernetes refuse translated pods, which is not shown here"]
+        elif manifest.kind.lower().rstrip(".") == "application":
+            doubts = ["it is left out, as it is not of kind Application and apiVersion core.oam.dev/v1beta1"]
         elif close := difflib.get_close_matches(manifest.kind.lower(), _KINDS, n=1, cutoff=0.9):
             doubts = [f"it is left out; did you mean {_KINDS[close[0]]}?"]
         self.warnings += map(manifest.describe, doubts)

@@ -92,8 +92,9 @@ class WriteLoop:
         if self.enforces and not forced:
             self.watcher.watch(layout.parents)
             self._enforce(pods, layout, now)
-        self._leaving = request is not None or (marker is not None and marker.metadata.deletion_timestamp is not None)
-        if self._leaving:
+        if marker is not None:  # Once it has gone, its last word holds.
+            self._leaving = request is not None or marker.metadata.deletion_timestamp is not None
+        if marker is not None and self._leaving:
             running = () if forced else filter(None, (layout.directory_of(pod) for pod in pods if pod.is_live))
             self.writer.restore(except_below=set(running))
         if now >= self._prune_at:

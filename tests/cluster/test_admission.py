@@ -63,6 +63,8 @@ def test_peers_that_fall_silent_do_not_hold_the_server():
             peer.sendall(request)
 
         assert b" 200 " in peer.recv(100)
+        wordless = stack.enter_context(context.wrap_socket(socket.create_connection(address, timeout=30)))
+        assert wordless.recv(100) == b""
 
 
 def test_a_stored_patch_keeps_its_nulls_and_directives(namespace, profile):

@@ -6,8 +6,19 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.builders import BATCH_CPU, BATCH_MEMORY, GI
-from tests.cluster.actions import OURS, allocatable, apply, colocation_config, events, fetch, our_pods, unchecked
+from tests.builders import BATCH_CPU, BATCH_MEMORY, BE, GI, batch, container, pod_in
+from tests.cluster.actions import (
+    OURS,
+    STRATEGY,
+    allocatable,
+    apply,
+    colocation_config,
+    events,
+    fetch,
+    metric,
+    our_pods,
+    unchecked,
+)
 from tests.support import eventually, get, kubectl
 
 OWN = {"name": "slo-controller-config", "namespace": OURS}
@@ -167,3 +178,28 @@ def test_a_bad_report_or_annotation_keeps_the_last_good_value_and_raises_one_eve
     (refused,) = eventually(lambda: events("spare", "ReportRefused"))
     (ignored,) = eventually(lambda: events("spare", "SettingIgnored"))
     assert ("status.nodeMetric.systemUsage" in refused, reservation in ignored) == (True, True)
+
+
+@pytest.mark.real_nodes
+def test_the_figure_falls_when_a_pod_ends_that_held_it_up_without_a_write(lending, spare_node, namespace):
+    def lends_with(threshold):
+        kubectl("annotate", "--overwrite", "node/spare", f'{STRATEGY}={{"cpuReclaimThresholdPercent": {threshold}}}')
+
+    spare_node(timedelta(0))
+    eventually(lambda: allocatable("spare").get(BATCH_CPU) == 5000)
+    holder = pod_in(
+        namespace, container(limits=batch("5k")), labels=BE, nodeName="spare", tolerations=[{"operator": "Exists"}]
+    )
+    apply(holder)
+    lends_with(58)
+    eventually(
+        lambda: (
+            metric("koord-manager", "koord_manager_node_batch_term", node="spare", resource=BATCH_CPU, term="spare")
+            == 4800
+        )
+    )
+    assert allocatable("spare")[BATCH_CPU] == 5000
+
+    kubectl("delete", "pod/web", "-n", namespace, "--force", "--grace-period=0")
+
+    assert eventually(lambda: allocatable("spare")[BATCH_CPU] == 4800, 20)

@@ -158,6 +158,8 @@ def test_normalization_goes_by_the_cpu_that_the_agent_reports(settings):
 
     settings(colocation=capped, cpu_normalization={"enable": True, "ratioModel": {model: ratios}})
     assert eventually(lambda: allocatable("node2").get(BATCH_CPU) == cores * 150)
+    kubectl("annotate", "--overwrite", "node/node2", "node.koordinator.sh/cpu-normalization-ratio=oops")
+    assert eventually(lambda: "1.50" in get("node/node2")["metadata"]["annotations"].values())
     settings(colocation=capped)
 
     assert eventually(lambda: allocatable("node2")[BATCH_CPU] == cores * 100)

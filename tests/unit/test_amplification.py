@@ -103,7 +103,8 @@ def test_a_ratio_below_one_is_refused():
         AmplificationConfig.parse('{"resourceAmplificationRatio": {"cpu": 0.9}}')
 
 
-def test_cleanup_removes_both_annotations():
-    (change,) = plan([node(annotations={RATIO: "{}", RAW: SAVED})], [], [], keep_held=True).nodes
+@pytest.mark.parametrize("annotations", [{RATIO: "{}", RAW: SAVED}, {RATIO: "{}"}])
+def test_cleanup_removes_the_annotations(annotations):
+    (change,) = plan([node(annotations=annotations)], [], [], keep_held=True).nodes
 
-    assert set(change.annotations) == {RATIO, RAW}
+    assert set(change.annotations) == set(annotations)

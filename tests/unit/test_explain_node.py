@@ -34,6 +34,7 @@ def test_the_text_is_a_sum():
 
     assert rows[0] == ["Node", "big:", "Lending"]
     assert cpu("capacity") - cpu("-", "margin") - cpu("-", "system,") - cpu("-", "services") == cpu("=", "lent") == 7700
+    assert cpu("+", "25%") == 4000
     assert (cpu("of", "which", "requests,"), cpu("of", "which", "pods"), cpu("its", "pods")) == (2000, 500, 6000)
 
 

@@ -10,7 +10,7 @@ from controllers.caches.pods import PodLoad, held_by
 from controllers.caches.reports import SeenMetric, SlimMetric
 from controllers.overcommit.annotations import NodeAnnotations
 from controllers.overcommit.formula import NodeFacts, Offer, Reason, offer
-from controllers.overcommit.publication import Publication
+from controllers.overcommit.publication import Publication, floor_alone, published
 from koord.api.amounts import Amounts
 from koord.api.meta import convert
 from koord.config.strategy import DEFAULTS, Strategy
@@ -259,6 +259,21 @@ def test_f22_a_new_service_counts_at_its_request_once_and_that_part_is_named():
     assert before.figures()[BATCH_CPU]["unmeasured"] == 7000
 
 
+def test_the_terms_lead_all_the_way_to_what_is_lent():
+    annotations = {"cpu-normalization-ratio": "1.25", "thirdPartyAllocations": YARN}
+
+    figures = decide({"batchCPUThresholdPercent": 20}, annotations=annotations).figures()[BATCH_CPU]
+
+    assert [figures[name] for name in ("gone", "spare", "normalized", "thirdParties")] == [500, 6400, 8000, 3000]
+
+
+def test_with_no_settings_to_go_by_only_the_floor_is_kept():
+    current = after(publication(1000))
+
+    assert floor_alone(current, {BATCH_CPU: 1000}) is None
+    assert floor_alone(current, {BATCH_CPU: 4000}).resources == published(current) | {BATCH_CPU: 4000}
+
+
 def test_a_fraction_of_a_byte_is_rounded():
     assert PodLoad.of(pod(container(requests=batch("500m", "0.1Gi")))).demand.batch == Amounts(1, 107374183)
 
@@ -270,6 +285,7 @@ def test_a_fraction_of_a_byte_is_rounded():
         ({"podsMetric": [{}, {"podUsage": usage("1", "1e99")}]}, "status.podsMetric[1].podUsage.resources"),
         ({"prodReclaimableMetric": {"resource": usage("x", "1")}}, "status.prodReclaimableMetric.resource.resources"),
         ({"updateTime": "2030-01-01T10:00:00"}, "status.updateTime"),
+        ({"updateTime": "9999-12-31T23:59:59-01:00"}, "status.updateTime"),
     ],
 )
 def test_a_bad_report_keeps_the_last_good_one_and_names_the_field(changes, field):
@@ -282,21 +298,25 @@ def test_a_bad_report_keeps_the_last_good_one_and_names_the_field(changes, field
 
 
 @pytest.mark.parametrize(
-    ("place", "key", "good"),
+    ("place", "key", "good", "bad"),
     [
-        ("annotations", "reservation", '{"reservedCPUs": "0-3"}'),
-        ("annotations", "colocation-strategy", '{"enable": false}'),
-        ("annotations", "thirdPartyAllocations", YARN),
-        ("annotations", "cpu-normalization-ratio", "1.5"),
-        ("labels", "cpu-reclaim-ratio", "0.1"),
+        *(
+            ("annotations", "reservation", '{"reservedCPUs": "0-3"}', bad)
+            for bad in ('{"resources": {"cpu": "-8"}}', '{"resources": {"cpu": "1e999"}}', '{"resource": {"cpu": "8"}}')
+        ),
+        ("annotations", "colocation-strategy", '{"enable": false}', '{"a": 1e400, "b": ' + "[" * 2000),
+        ("annotations", "thirdPartyAllocations", YARN, "{"),
+        ("annotations", "cpu-normalization-ratio", "1.5", "fast"),
+        ("labels", "cpu-reclaim-ratio", "0.1", ""),
     ],
+    ids=lambda value: value[:20],
 )
-def test_a_bad_node_setting_keeps_its_last_good_value_until_it_is_removed(place, key, good):
+def test_a_bad_node_setting_keeps_its_last_good_value_until_it_is_removed(place, key, good, bad):
     def observe(value, before=None):
         return SeenNode.of(node(**{place: {} if value is None else {PREFIX + key: value}}), before)
 
-    twice_bad = observe("worse", observe("bad", observe(good)))
+    twice_bad = observe("worse", observe(bad, observe(good)))
 
     assert getattr(twice_bad.metadata, place) == {PREFIX + key: good}
-    assert f"{PREFIX}{key} is refused, and its last good value holds" in twice_bad.faults[0]
+    assert f"{PREFIX}{key} is refused, and its last good value holds" in twice_bad.faults[PREFIX + key]
     assert observe(None, twice_bad) == observe(None)
