@@ -134,8 +134,10 @@ class Agent:
         self._daemon.events.report(node, "prediction", self._predictor.notices)
 
     def finish(self) -> None:
-        """Call it once the loops have stopped, when it is known whether this is a restart or a removal."""
+        """Call it once the loops have stopped. A restart leaves a checkpoint, and a removal nothing."""
         self._predictor.settle(keep=not self._writes.is_leaving)
+        if self._writes.learns_of_removal():
+            self._predictor.settle(keep=False)
 
     def _stuck(self) -> str | None:
         beats = {"measuring": self._measured_at, "writing": self._writes.beat}

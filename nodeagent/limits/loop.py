@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from http import HTTPStatus
 
 from koord.api import lifecycle
 from koord.api.core import ConfigMap, Node
@@ -13,7 +14,7 @@ from koord.api.lifecycle import Lifecycle
 from koord.api.nodemetric import CgroupState
 from koord.api.pod import Pod
 from koord.kube.client import Client
-from koord.kube.errors import KubeError
+from koord.kube.errors import ApiError, KubeError
 from koord.kube.events import Recorder
 from koord.kube.informer import Informer
 from nodeagent import metrics
@@ -29,6 +30,7 @@ ROUND_SECONDS = 1.0
 _FIRST_RECHECK_SECONDS = 0.04
 _PRUNE_SECONDS = 10.0
 _LAST_READ_SECONDS = 2.0
+_LINGER_SECONDS = 3.0
 
 
 @dataclass
@@ -49,6 +51,7 @@ class WriteLoop:
     _planned: list[Change] = field(default_factory=list)
     _prune_at: float = 0.0
     _leaving: bool = False
+    _had_marker: bool = False
 
     def __post_init__(self) -> None:
         self.watcher, self.wake = Watcher(self.finder.hierarchy), threading.Event()
@@ -62,6 +65,19 @@ class WriteLoop:
     @property
     def is_leaving(self) -> bool:
         """Whether, at the last round, the node was being cleaned up or the addon removed."""
+        return self._leaving
+
+    def learns_of_removal(self) -> bool:
+        """For an agent that has stopped. vela deletes the marker beside the agent, and so perhaps a moment after."""
+        client, deadline = replace(self.client, timeout=_LAST_READ_SECONDS), time.monotonic() + _LINGER_SECONDS
+        while self._had_marker and not self._leaving and time.monotonic() < deadline:
+            try:
+                marker = client.get(ConfigMap, lifecycle.NAME, self.namespace)
+            except KubeError as error:  # Our rights go only with the addon.
+                return isinstance(error, ApiError) and error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+            if marker is None or marker.metadata.deletion_timestamp:
+                return True
+            time.sleep(_LINGER_SECONDS / 6)
         return self._leaving
 
     def run(self, stop: threading.Event) -> None:
@@ -93,6 +109,7 @@ class WriteLoop:
             self.watcher.watch(layout.parents)
             self._enforce(pods, layout, now)
         if marker is not None:  # Once it has gone, its last word holds.
+            self._had_marker = True
             self._leaving = request is not None or marker.metadata.deletion_timestamp is not None
         if marker is not None and self._leaving:
             running = () if forced else filter(None, (layout.directory_of(pod) for pod in pods if pod.is_live))

@@ -6,7 +6,7 @@ import pytest
 
 from koord import __version__
 from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
-from tests.builders import BATCH_CPU, batch, container, raw_pod, raw_profile
+from tests.builders import BATCH_CPU, BE, batch, container, raw_pod, raw_profile
 from tests.cluster.actions import MUTATING, OURS, allocatable, apply, colocation_config, events, our_pods, running_pod
 from tests.support import eventually, get, koordctl, kubectl, run
 from tests.vela import kubevela
@@ -93,7 +93,7 @@ def test_cleanup_frees_a_disable_that_waits_for_a_dead_manager():
     kubectl(
         "delete", "replicasets", "-n", OURS, "--selector=app.kubernetes.io/name=koord-manager", "--cascade=foreground"
     )
-    apply(raw_pod(container(limits=batch("100", "32Mi")), name="survivor", nodeName="node1"))
+    apply(raw_pod(container(limits=batch("100", "32Mi")), name="survivor", labels=BE, nodeName="node1"))
     running_pod("default")
     vela("addon", "disable", "koordinator")
     eventually(lambda: get(*MARKER)["metadata"].get("deletionTimestamp") and not our_pods("koordlet"))
