@@ -1,6 +1,5 @@
 """NodeSLO: the cluster's settings as they hold for one node. The manager writes it, and the node's agent reads it."""
 
-from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 from msgspec import Meta, field
@@ -43,12 +42,13 @@ class HostApplication(Struct, frozen=True, kw_only=True):
         ):
             if value and value not in known:
                 raise ValueError(f"{name} {value[:64]!r} is not one of {', '.join(known)}")
-        directory = PurePosixPath(f"./{path.parent_dir}/{path.relative_path}")
+        steps = [step for step in f"{path.parent_dir}/{path.relative_path}".split("/") if step not in ("", ".")]
+        directory = "/".join(steps)
         if not self.name:
             raise ValueError("it has no name")
-        if not directory.parts or ".." in directory.parts or not str(directory).isprintable():
-            raise ValueError(f"cgroupPath {str(directory)[:64]!r} is not a directory below its base")
-        return path.base or BASES[0], str(directory)
+        if not steps or ".." in steps or not directory.isprintable():
+            raise ValueError(f"cgroupPath {directory[:64]!r} is not a directory below its base")
+        return path.base or BASES[0], directory
 
 
 class NodeSLOSpec(Struct, frozen=True, kw_only=True):
