@@ -14,7 +14,7 @@ parameter: close({
 	// +usage=Labels of the nodes that may run the webhook, the manager and the scheduler
 	nodeSelector?: {[string]: string | bool | int}
 	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
-	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BatchResource|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|DisableExtendedResourceSpec|NodeMutatingWebhook|NodeValidatingWebhook|PodValidatingWebhook|ReservationMutatingWebhook)=(true|false) *(,|$))*$"
+	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BECPUEvict|BECPUSuppress|BEMemoryEvict|BatchResource|CPUAllocatableEvict|CPUBurst|CPUEvict|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|CoreSched|DisableExtendedResourceSpec|GroupIdentity|MemoryAllocatableEvict|MemoryEvict|NodeMutatingWebhook|NodeValidatingWebhook|PSICollector|PodValidatingWebhook|ReservationMutatingWebhook)=(true|false) *(,|$))*$"
 	// +usage=Name of the ConfigMap, which you create, that holds colocation-config
 	configMapName: *"slo-controller-config" | =~"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
 	// +usage=Namespaces whose Applications may create profiles, Reservations and PodMigrationJobs. If it is not set, all may
@@ -68,6 +68,33 @@ parameter: close({
 		tolerations?: [...#Toleration]
 		// +usage=How long it watches a service before the share that it never uses is lent as mid resources, such as 24h or 90m
 		predictionColdStart: *"24h" | =~"^[1-9][0-9]{0,4}[smh]$"
+		// +usage=Measure, report and say what it would do, but change no cgroup and evict no pod. Batch pods then run unlimited
+		observeOnly: *false | bool
+		// +usage=Let it see the node's processes. Core scheduling needs that, and so does the adaptive policy on cgroup v1
+		hostPID: *true | bool
+		// +usage=Let it write the node's kernel settings. Group identity needs that on some vendors' kernels
+		hostSysctls: *false | bool
+		// +usage=The share of time, from 1 to 60 percent, that a service may wait for CPU before the adaptive policy acts
+		adaptiveWaitPercent: *10 | int
+		// +usage=The CFS period of batch pods under the adaptive policy or cpu.idle, from 100 to 1000
+		batchPeriodMilliseconds: *1000 | int
+		// +usage=The longest grace period for a pod that is evicted to free memory
+		memoryEvictGraceSeconds: *5 | int
+		// +usage=When memory is short and evictions are refused, kill the victims' processes. This bypasses disruption budgets
+		killWhenRefused: *false | bool
+		// +usage=The most that a pod's annotations may ask for, beyond what its node's settings give it
+		annotationCaps: close({
+			// +usage=From 0, for no kernel burst, to 10000
+			cpuBurstPercent: *10000 | int
+			// +usage=At least 100, which allows no quota above the limit
+			cfsQuotaBurstPercent: *1000 | int
+			// +usage=With -1, any
+			cfsQuotaBurstPeriodSeconds: *-1 | int
+			// +usage=From -1 to 2
+			groupIdentity: *2 | int
+			// +usage=Whether a pod may exempt itself from evictors with koordinator.sh/eviction-policy
+			evictionPolicy: *true | bool
+		})
 		// +usage=Labels of the nodes that it runs on. The default is every Linux node
 		nodeSelector?: {[string]: string | bool | int}
 	})

@@ -18,6 +18,7 @@ spec:
           properties:
             class: LS
             priorityClassName: koord-prod
+        - type: koordinator-cpu-burst
     - name: crunch
       type: k8s-objects
       properties:

@@ -1,145 +1,188 @@
-"""The agent's loops. Writing a memory limit can block, so measuring has a thread of its own."""
+"""The agent's parts, and its tick. Writing a memory limit and evicting can block, so each has its own thread."""
 
-import argparse
 import threading
 import time
-from functools import lru_cache, partial
+from dataclasses import replace
+from functools import partial
+from random import Random
 
+import msgspec
+from msgspec import structs
 from prometheus_client import REGISTRY
 
 from koord.api import lifecycle
-from koord.api.amounts import Amounts
-from koord.api.core import ConfigMap, Node
-from koord.api.nodemetric import DEFAULT_POLICY, NodeMetric
+from koord.api.core import ConfigMap
+from koord.api.nodemetric import Feature, NodeMetric, NodeMetricStatus, Prediction, Usage
 from koord.api.nodeslo import NodeSLO
-from koord.api.pod import Pod
 from koord.kube.events import Notice
 from koord.kube.queue import WorkQueue
 from koord.runtime.daemon import Daemon
 from nodeagent import metrics
 from nodeagent.cgroups.discovery import Finder
 from nodeagent.cgroups.writer import Writer
-from nodeagent.limits.loop import WriteLoop
+from nodeagent.control.account import account_for
+from nodeagent.control.controller import Controller, Round
+from nodeagent.control.cookies import Cookies
+from nodeagent.control.evictor import Evictor
+from nodeagent.control.figures import Decisions
+from nodeagent.control.loop import Bell, WriteLoop
+from nodeagent.control.pacer import Pacer
+from nodeagent.control.plan import Plan
+from nodeagent.control.removal import Removal
+from nodeagent.control.telling import Teller
+from nodeagent.facts.node import LocalNode
+from nodeagent.facts.pods import LocalPod
+from nodeagent.facts.sampler import Sampler, Sources
+from nodeagent.idle import flag
+from nodeagent.idle.sentinel import Sentinel
+from nodeagent.options import Options
 from nodeagent.prediction.predictor import Predictor
-from nodeagent.usage import cpu_info, host_applications
-from nodeagent.usage.meter import Latest, Meter
+from nodeagent.usage import cpu_info
 from nodeagent.usage.reporter import Reporter
-from nodeagent.usage.schedule import Schedule
 
-_SAMPLE_SECONDS = 1.0
+_TICK_SECONDS = 1.0
 _STUCK_SECONDS = 120.0
-_schedule = lru_cache(maxsize=1)(Schedule.of)
 
 
 class Agent:
-    def __init__(self, daemon: Daemon, options: argparse.Namespace, finder: Finder, writer: Writer) -> None:
-        node_name = options.node_name
-        self._daemon, self._name, self._finder = daemon, node_name, finder
-        self._nodes = daemon.informer(Node, name=node_name)
-        self._metrics = daemon.informer(NodeMetric, name=node_name)
-        self._pods = daemon.informer(Pod, fields=f"spec.nodeName={node_name}")
-        self._slos = daemon.informer(NodeSLO, name=node_name)
-        self._predictor = Predictor(options.state_dir, options.prediction_cold_start_duration, dry_run=options.dry_run)
-        self._figures = metrics.Measurements(node_name, lambda: self._predictor.forecast)
-        self._cpu_info = partial(cpu_info.read, options.proc_root_dir, options.sys_root_dir)
-        self._meter = Meter(finder.hierarchy, options.proc_root_dir)
-        self._problem: str | None = None
-        self._measured_at = 0.0
-        self._reports = WorkQueue("report")
-        self._writes = WriteLoop(
-            node_name,
-            options.namespace,
-            daemon.client,
-            daemon.events,
-            self._nodes,
-            self._pods,
-            daemon.informer(ConfigMap, namespace=options.namespace, name=lifecycle.NAME),
-            finder,
-            writer,
-            enforces=options.feature_gates["BatchResource"],
-            on_cleaned=lambda: self._reports.add(node_name),
+    def __init__(self, daemon: Daemon, options: Options, finder: Finder, writer: Writer) -> None:
+        self._daemon, self._options, self._writer = daemon, options, writer
+        name, hierarchy, self._bell = options.node_name, finder.hierarchy, Bell()
+        self._nodes = daemon.informer(LocalNode, name=name)
+        self._metrics = daemon.informer(NodeMetric, name=name)
+        self._pods = daemon.informer(LocalPod, fields=f"spec.nodeName={name}")
+        self._slos = daemon.informer(NodeSLO, name=name)
+        marker = daemon.informer(ConfigMap, namespace=options.namespace, name=lifecycle.NAME)
+        sources = Sources(self._nodes.only, self._pods.all, self._slos.only, self._metrics.only)
+        self._sampler = Sampler(sources, finder, writer.record, options.host, options.gates, options.caps)
+        self._predictor = Predictor(options.state_dir, options.cold_start_seconds, dry_run=writer.dry_run)
+        self._measurements = metrics.Measurements(name, lambda: self._predictor.forecast)
+        self._sentinel = Sentinel(options.guard_dir, self._kubelet, self._clear_idle, self._bell.ring)
+        self._pacer = Pacer(hierarchy, options.host.proc, options.namespace, options.wait_percent, self._bell.ring)
+        self._evictor = Evictor(daemon.client, daemon.events, hierarchy, options.manners, time.monotonic())
+        self._removal = Removal(daemon.client, options.namespace)
+        cookies = Cookies(hierarchy, options.state_dir)
+        period = options.batch_period_microseconds
+        controller = Controller(writer, cookies, self._pacer, self._sentinel.unguarded, options.caps, period, Random())
+        teller = Teller(name, daemon.events)
+        self._loop = WriteLoop(
+            self._sampler, controller, teller, self._removal, marker.only, self._bell, self._after_round
         )
-        self._metrics.subscribe(lambda _old, _new: self._reports.add(node_name))
-        daemon.health.ready.append(lambda: self._problem)
+        self._reports = WorkQueue("report")
+        self._round: Round | None = None
+        self._problem: str | None = None
+        self._headline: object = None
+        self._ticked_at = 0.0
+
+        for informer in (self._pods, marker):
+            informer.subscribe(self._bell.ring_with_news)
+        self._metrics.subscribe(lambda _old, _new: self._reports.add(name))
+        daemon.health.ready += (self._sentinel.probed, lambda: self._problem)
+        daemon.health.pages["pods"] = self._account
         daemon.health.metric_paths |= {
             "/external-metrics": lambda name: name in metrics.EXTERNAL,
             "/internal-metrics": lambda name: name not in metrics.EXTERNAL,
         }
-        REGISTRY.register(metrics.LentResources(node_name, self._nodes, self._pods))
-        REGISTRY.register(self._figures)
-        metrics.START_TIME.labels(node_name).set_to_current_time()
-        metrics.CGROUP_VERSION.labels(node_name).set(finder.hierarchy.version)
+        REGISTRY.register(metrics.LentResources(name, self._nodes.all, self._pods.all))
+        REGISTRY.register(self._measurements)
+        REGISTRY.register(Decisions(name, hierarchy, self._plan, self._features, self._evictor, cookies))
+        metrics.START_TIME.labels(name).set_to_current_time()
+        metrics.CGROUP_VERSION.labels(name).set(hierarchy.version)
+        self._clear_idle("the agent is starting")  # At once: the API server may be out of reach.
 
     def start(self) -> None:
         """Call it once the caches are synced."""
         daemon = self._daemon
-        reporter = Reporter(
-            daemon.client,
-            daemon.events,
-            self._metrics,
-            self._meter,
-            self._writes.state,
-            lambda: self._predictor.forecast,
-            self._cpu_info,
-        )
+        reporter = Reporter(daemon.client, daemon.events, self._metrics, self._sampler.meter, self._rest_of_status)
         daemon.health.live.append(self._stuck)
         daemon.spawn("measure", self._measure)
+        daemon.spawn("write", self._loop.run)
         daemon.spawn("report", partial(self._reports.work, reporter.reconcile))
-        daemon.spawn("inotify", partial(self._writes.watcher.run, self._writes.wake.set))
-        daemon.spawn("write", self._writes.run)
+        daemon.spawn("inotify", partial(self._loop.watcher.run, self._bell.ring_with_news))
+        daemon.spawn("sentinel", self._sentinel.run)
+        daemon.spawn("pace", self._pacer.run, drain=False)
+        daemon.spawn("evict", self._evictor.run, drain=False)
+
+    def finish(self) -> None:
+        """Call it once the loops have stopped. A restart leaves a checkpoint and all protection; a removal, nothing."""
+        self._predictor.settle(keep=not self._removal.is_leaving)
+        self._removal.ask_once_more()
+        self._loop.last_round()
+        if self._removal.is_leaving:
+            self._predictor.settle(keep=False)
 
     def _measure(self, stop: threading.Event) -> None:
         while not stop.is_set():
-            now = self._measured_at = time.monotonic()
-            self._problem = self._sample(now)
-            if node := self._nodes.only():
-                message = f"{self._problem}. The node reports no use, and so lends nothing"
-                self._daemon.events.report(
-                    node, "measuring", [Notice("CannotMeasure", message)] if self._problem else []
-                )
-            stop.wait(_SAMPLE_SECONDS)
+            self._ticked_at = time.monotonic()
+            self._tick(self._ticked_at)
+            stop.wait(max(_TICK_SECONDS / 2, self._ticked_at + _TICK_SECONDS - time.monotonic()))
+        self._bell.ring()
 
-    def _sample(self, now: float) -> str | None:
-        layout, metric, slo = self._finder.layout(now=now), self._metrics.only(), self._slos.only()
-        if layout.pods is None:  # Batch pods would run unlimited here, so the node must not attract any.
-            return self._finder.problem()
-        schedule = _schedule(metric.spec.metric_collect_policy if metric else DEFAULT_POLICY)
-        applications, problems = host_applications.locate(slo.spec.host_applications if slo else (), layout)
-        pods = self._pods.all()
-        try:
-            latest = self._meter.sample(pods, layout, schedule, now=time.monotonic(), applications=applications)
-        except (OSError, ValueError) as error:
-            return f"cannot read the node's use: {error}"
-        if latest is not None:
-            self._figures.latest = latest
-            self._predict(latest, pods)
-            problems += (
-                f"host application {each.name} is not measured: its cgroup {directory} cannot be read"
-                for each, directory in latest.unreadable
-            )
-            if slo is not None:
-                self._daemon.events.report(
-                    slo, "applications", [Notice("HostApplicationNotMeasured", each) for each in problems]
-                )
-        return None
-
-    def _predict(self, latest: Latest, pods: list[Pod]) -> None:
+    def _tick(self, now: float) -> None:
+        tick, events = self._sampler.tick(now=now), self._daemon.events
+        self._problem, self._loop.snapshot = tick.problem, tick.snapshot
+        self._bell.ring()
+        self._measurements.latest = tick.latest or self._measurements.latest
         if (node := self._nodes.only()) is None:
             return
-        try:
-            allocatable = node.true_allocatable()
-        except ValueError:  # The manager reports it. Capacity is never amplified.
-            allocatable = Amounts.of(node.status.allocatable).at_most(Amounts.of(node.status.capacity))
-        self._predictor.observe(latest, pods, allocatable, now=time.time(), keep=not self._writes.is_leaving)
-        self._daemon.events.report(node, "prediction", self._predictor.notices)
+        self._evictor.offer(replace(tick.snapshot, use=None) if self._removal.is_leaving else tick.snapshot, node)
+        message = f"{tick.problem}. The node reports no use, and so lends nothing"
+        events.report(node, "measuring", [Notice("CannotMeasure", message)] if tick.problem else [])
+        if tick.latest is not None:
+            allocatable, keep = tick.snapshot.node.allocatable, not self._removal.is_leaving
+            self._predictor.observe(tick.latest, self._pods.all(), allocatable, now=time.time(), keep=keep)
+            events.report(node, "prediction", self._predictor.notices)
+            if slo := self._slos.only():
+                events.report(
+                    slo, "applications", [Notice("HostApplicationNotMeasured", each) for each in tick.unmeasured]
+                )
 
-    def finish(self) -> None:
-        """Call it once the loops have stopped. A restart leaves a checkpoint, and a removal nothing."""
-        self._predictor.settle(keep=not self._writes.is_leaving)
-        if self._writes.learns_of_removal():
-            self._predictor.settle(keep=False)
+    def _after_round(self, done: Round, failures: list[Notice]) -> None:
+        self._round, features = done, self._features()
+        if node := self._nodes.only():
+            problems = (Notice("SettingIgnored", f"{each.name}: {each.problem}") for each in features if each.problem)
+            self._daemon.events.report(node, "features", [*problems, *done.plan.snapshot.node.notices, *failures])
+        if (headline := (self._loop.state().cleaned_for, Reporter.headline(features))) != self._headline:
+            self._headline = headline
+            self._reports.add(self._options.node_name)
+
+    def _plan(self) -> Plan | None:
+        return self._round.plan if self._round else None
+
+    def _features(self) -> list[Feature]:
+        found = [*self._round.plan.features, *self._evictor.features] if self._round else []
+        if self._writer.acts:
+            return found
+        return [
+            each if each.mechanism == "off" else structs.replace(each, mechanism=f"{each.mechanism} (observing)")
+            for each in found
+        ]
+
+    def _rest_of_status(self, status: NodeMetricStatus) -> NodeMetricStatus:
+        host, forecast = self._options.host, self._predictor.forecast
+        return structs.replace(
+            status,
+            prod_reclaimable_metric=forecast and Prediction(resource=Usage.of(forecast.reclaimable)),
+            prod_peak_metric=forecast and Prediction(resource=Usage.of(forecast.peak)),
+            cgroups=self._loop.state(),
+            cpu_info=cpu_info.read(host.proc, host.sys),
+            kernel=self._round and self._round.plan.snapshot.kernel.info(),
+            features=tuple(self._features()),
+        )
+
+    def _account(self, uid: str) -> str | None:
+        account = self._round and account_for(uid, self._round, self._writer)
+        return msgspec.json.encode(account).decode() if account else None
+
+    def _kubelet(self) -> tuple[str, int] | None:
+        node, host = self._nodes.only(), self._options.host_ip
+        return (host, node.status.daemon_endpoints.kubelet_endpoint.port) if node and host else None
+
+    def _clear_idle(self, why: str) -> None:
+        if not self._writer.dry_run:
+            flag.clear(self._writer.hierarchy, self._writer.record.entries, why)
 
     def _stuck(self) -> str | None:
-        beats = {"measuring": self._measured_at, "writing": self._writes.beat}
+        beats = {"measuring": self._ticked_at, "writing": self._loop.beat}
         late = [loop for loop, at in beats.items() if at and time.monotonic() - at > _STUCK_SECONDS]
         return f"{' and '.join(late)} stalled for over {_STUCK_SECONDS:.0f} s" if late else None

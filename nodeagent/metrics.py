@@ -1,6 +1,6 @@
 """The agent's Prometheus series. Those that Koordinator's dashboards read keep its names."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -14,7 +14,6 @@ from koord.api.classes import Priority
 from koord.api.core import Node
 from koord.api.pod import Pod
 from koord.api.quantity import ResourceList
-from koord.kube.informer import Informer
 from nodeagent.prediction.models import Forecast
 from nodeagent.usage.meter import Latest
 
@@ -26,7 +25,7 @@ FAILING = Gauge("koordlet_cgroup_failing_writes", "Settings that cannot be put i
 _ALLOCATABLE = "koordlet_node_resource_allocatable"
 _REQUESTS = "koordlet_container_resource_requests"
 _LIMITS = "koordlet_container_resource_limits"
-EXTERNAL = (_ALLOCATABLE, _REQUESTS, _LIMITS)
+EXTERNAL = (_ALLOCATABLE, _REQUESTS, _LIMITS, "koordlet_pod_psi", "koordlet_container_psi")
 
 _UNITS = {lent.cpu: "integer" for lent in (names.BATCH, names.MID)} | {
     names.BATCH.memory: "byte",
@@ -42,16 +41,16 @@ class LentResources(Collector):
     """Built from the caches at each scrape, so no series outlives its pod."""
 
     node_name: str
-    nodes: Informer[Node]
-    pods: Informer[Pod]
+    nodes: Callable[[], Iterable[Node]]
+    pods: Callable[[], Iterable[Pod]]
 
     def collect(self) -> Iterator[Metric]:
         allocatable = GaugeMetricFamily(_ALLOCATABLE, "Lent resources on offer.", labels=_NODE_LABELS)
         requests = GaugeMetricFamily(_REQUESTS, "Lent resources requested.", labels=_CONTAINER_LABELS)
         limits = GaugeMetricFamily(_LIMITS, "Limits on lent resources.", labels=_CONTAINER_LABELS)
-        for node in self.nodes.all():
+        for node in self.nodes():
             self._add(allocatable, node.status.allocatable, [])
-        for pod in (pod for pod in self.pods.all() if pod.is_live):
+        for pod in (pod for pod in self.pods() if pod.is_live):
             ids = {status.name: status.container_id for status in pod.status.all_containers}
             for container in pod.spec.all_containers:
                 labels = [

@@ -93,6 +93,23 @@ CASES = {
         ),
         cron({"metadata": {"labels": BE}, "spec": JOB | {"containers": A_LENT, "schedulerName": "s"}}),
     ),
+    "burst-on-a-job": (
+        workload(
+            "batch/v1",
+            "Job",
+            {"suspend": True, "template": {"spec": SPEC | JOB}},
+            component("cpu-burst", cfsQuotaBurstPercent=200),
+        ),
+        {
+            "suspend": True,
+            "template": {
+                "metadata": {
+                    "annotations": {"koordinator.sh/cpuBurst": '{"policy":"auto","cfsQuotaBurstPercent":200}'}
+                },
+                "spec": SPEC | JOB,
+            },
+        },
+    ),
     "both-on-a-pod": (
         workload(
             "v1",

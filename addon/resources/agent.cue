@@ -37,6 +37,17 @@ _ownNodeOnly: [
 _agent: {
 	enabled: parameter.agent.enabled
 
+	let chosen = parameter.agent
+	let caps = parameter.agent.annotationCaps
+	let evicts = list.Contains([for gate in _evictionGates {_gates[gate]}], true)
+
+	// With the node's processes in sight, the first of these is as good as the node's own root.
+	let extra = [
+		if _gates.CoreSched && chosen.hostPID {"SYS_PTRACE"},
+		if chosen.killWhenRefused {"KILL"},
+	]
+	let mounts = [{name: "cgroups", mountPath: "/host-cgroup"}, {name: "guard", mountPath: "/run/koordlet"}]
+
 	let identity = _identity & {
 		account: "koordlet"
 		grants: [
@@ -44,6 +55,7 @@ _agent: {
 				{apiGroups: [""], resources: ["nodes", "pods"], verbs: ["list", "watch"]},
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics", "nodeslos"], verbs: ["list", "watch"]},
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics/status"], verbs: ["patch"]},
+				if evicts {{apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"]}},
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [
@@ -65,11 +77,42 @@ _agent: {
 		probed: port: "metrics"
 		main: {
 			command: ["koordlet"]
-			args: list.Concat([["--cgroup-root-dir=/host-cgroup", "--prediction-cold-start-duration=\(parameter.agent.predictionColdStart)"], (_gateFlags & {known: ["BatchResource"]}).flags])
-			env: [_podNamespace, {name: "NODE_NAME", valueFrom: fieldRef: fieldPath: "spec.nodeName"}]
+			args: list.Concat([[
+				"--cgroup-root-dir=/host-cgroup",
+				"--prediction-cold-start-duration=\(chosen.predictionColdStart)",
+				"--observe-only=\(chosen.observeOnly)",
+				"--host-pid=\(chosen.hostPID)",
+				if chosen.hostSysctls {"--sysctl-dir=/host-sysctls"},
+				"--adaptive-wait-percent=\(chosen.adaptiveWaitPercent)",
+				"--batch-period-milliseconds=\(chosen.batchPeriodMilliseconds)",
+				"--memory-evict-grace-seconds=\(chosen.memoryEvictGraceSeconds)",
+				"--only-evict-by-api=\(!chosen.killWhenRefused)",
+				"--max-cpu-burst-percent=\(caps.cpuBurstPercent)",
+				"--max-cfs-quota-burst-percent=\(caps.cfsQuotaBurstPercent)",
+				"--max-cfs-quota-burst-period-seconds=\(caps.cfsQuotaBurstPeriodSeconds)",
+				"--max-group-identity=\(caps.groupIdentity)",
+				"--allow-eviction-policy=\(caps.evictionPolicy)",
+			], (_gateFlags & {known: _agentGates}).flags])
+			env: [
+				_podNamespace,
+				{name: "NODE_NAME", valueFrom: fieldRef: fieldPath: "spec.nodeName"},
+				{name: "HOST_IP", valueFrom: fieldRef: fieldPath: "status.hostIP"},
+			]
 			ports: [{name: "metrics", containerPort: 9316}]
-			volumeMounts: [{name: "cgroups", mountPath: "/host-cgroup"}, {name: "state", mountPath: "/run/koordinator"}]
+			if len(extra) > 0 {securityContext: capabilities: add: extra}
+			volumeMounts: list.Concat([mounts, [
+				{name: "state", mountPath: "/run/koordinator"},
+				if chosen.hostSysctls {{name: "sysctls", mountPath: "/host-sysctls"}},
+			]])
 		}
+		// It clears cpu.idle when the agent cannot. It sleeps until that is switched on, which takes only the ConfigMap.
+		beside: [{
+			name: "koordlet-guard"
+			command: ["koordlet-guard"]
+			args: ["--cgroup-root-dir=/host-cgroup"]
+			resources: {requests: {cpu: "10m", memory: "16Mi"}, limits: memory: "128Mi"}
+			volumeMounts: list.Concat([mounts, [{name: "state", mountPath: "/run/koordinator", readOnly: true}]])
+		}]
 	}
 	workload: {
 		apiVersion: "apps/v1"
@@ -78,8 +121,9 @@ _agent: {
 		spec: {
 			selector: matchLabels: pod.selected
 			updateStrategy: {type: "RollingUpdate", rollingUpdate: maxUnavailable: "20%"}
-			template: pod.template & {spec: {
+			template: pod.template & {metadata: annotations: "kubectl.kubernetes.io/default-container": pod.app, spec: {
 				priorityClassName: "system-node-critical"
+				hostPID:           chosen.hostPID
 				// Root owns the cgroup files, so no capability is needed. SELinux must let it reach them.
 				securityContext: {runAsUser: 0, seLinuxOptions: type: "spc_t"}
 				nodeSelector: {
@@ -90,6 +134,8 @@ _agent: {
 					{name: "cgroups", hostPath: {path: "/sys/fs/cgroup", type: "Directory"}},
 					// Under /run, the restore record ends at a reboot, together with the cgroups it is about.
 					{name: "state", hostPath: {path: "/run/koordinator", type: "DirectoryOrCreate"}},
+					{name: "guard", emptyDir: {medium: "Memory", sizeLimit: "1Mi"}},
+					if chosen.hostSysctls {{name: "sysctls", hostPath: {path: "/proc/sys", type: "Directory"}}},
 				]
 			}}
 		}

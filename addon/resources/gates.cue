@@ -9,6 +9,10 @@ import (
 _profileGates: ["ColocationProfileSkipMutatingResources", "ColocationProfileSkipValidatingPriority", "DisableExtendedResourceSpec"]
 _routeGates: ["PodValidatingWebhook", "ConfigMapValidatingWebhook", "NodeValidatingWebhook", "NodeMutatingWebhook", "ReservationMutatingWebhook"]
 
+// The agent's gates that evict, and all of its gates.
+_evictionGates: ["BEMemoryEvict", "BECPUEvict", "MemoryAllocatableEvict", "CPUAllocatableEvict", "MemoryEvict", "CPUEvict"]
+_agentGates: list.Concat([["BatchResource", "BECPUSuppress", "CPUBurst", "GroupIdentity", "CoreSched", "PSICollector"], _evictionGates])
+
 _gateSettings: [
 	for text in strings.Split(parameter.featureGates, ",") if strings.TrimSpace(text) != "" {
 		let parts = strings.Split(strings.TrimSpace(text), "=")
@@ -25,6 +29,13 @@ _gates: {
 		NodeValidatingWebhook:       false
 		NodeMutatingWebhook:         false
 		ReservationMutatingWebhook:  false
+		CoreSched:                   false
+		BEMemoryEvict:               true
+		BECPUEvict:                  true
+		MemoryAllocatableEvict:      false
+		CPUAllocatableEvict:         false
+		MemoryEvict:                 false
+		CPUEvict:                    false
 	} {
 		let group = [if preset {"AllBeta"}, "AllAlpha"][0]
 		let values = [preset, for wanted in [group, gate] for s in _gateSettings if s.name == wanted {s.value == "true"}]

@@ -16,6 +16,7 @@ _lifecycleObjects: [
 			version:           context.metadata.version
 			kubernetesVersion: _version
 			manager:           "\(parameter.manager.enabled)"
+			agent:             "\(parameter.agent.enabled)"
 		}
 	},
 	{

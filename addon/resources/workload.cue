@@ -4,6 +4,17 @@ import "list"
 
 // In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
 parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1}
+parameter: agent: {
+	adaptiveWaitPercent:     >=1 & <=60
+	batchPeriodMilliseconds: >=100 & <=1000
+	memoryEvictGraceSeconds: >=1 & <=2147483647
+	annotationCaps: {
+		cpuBurstPercent:            >=0 & <=10000
+		cfsQuotaBurstPercent:       >=100 & <=2147483647
+		cfsQuotaBurstPeriodSeconds: >=-1 & <=2147483647
+		groupIdentity:              >=-1 & <=2
+	}
+}
 
 // What one parameter demands of another. A field's name is the error message.
 requirements: {
@@ -13,6 +24,7 @@ requirements: {
 	// These would be accepted, and then do nothing.
 	if parameter.applicationNamespaces != _|_ {"webhook.enabled for applicationNamespaces": parameter.webhook.enabled & true}
 	if parameter.manager.manageAllProfiles {"featureGates ColocationProfileController for manager.manageAllProfiles": _gates.ColocationProfileController & true}
+	if parameter.agent.killWhenRefused {"agent.hostPID for agent.killWhenRefused": parameter.agent.hostPID & true}
 }
 
 _commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
@@ -29,8 +41,21 @@ _pod: {
 	probed: {port: string, scheme: *"HTTP" | "HTTPS"}
 	readiness: *"/readyz" | string
 	main: {...}
+	// More containers, which get the image and the restrictions of the first.
+	beside: *[] | [...]
 
 	let requested = [if given.resources != _|_ if given.resources.requests != _|_ for resource, _ in given.resources.requests {resource}]
+
+	let common = {
+		image: [if given.image != "" {given.image}, defaults.image][0]
+		imagePullPolicy: parameter.imagePullPolicy
+		securityContext: {
+			readOnlyRootFilesystem:   true
+			allowPrivilegeEscalation: false
+			capabilities: drop: ["ALL"]
+		}
+		terminationMessagePolicy: "FallbackToLogsOnError"
+	}
 
 	selected: "app.kubernetes.io/name": app
 	template: {
@@ -49,10 +74,8 @@ _pod: {
 				}]
 			}
 			if given.tolerations == _|_ if len(defaults.tolerations) > 0 {tolerations: defaults.tolerations}
-			containers: [main & {
+			containers: [main & common & {
 				name: app
-				image: [if given.image != "" {given.image}, defaults.image][0]
-				imagePullPolicy: parameter.imagePullPolicy
 				resources: {for section in ["requests", "limits"] {
 					(section): {
 						// A default limit might be below the request that is given.
@@ -62,16 +85,10 @@ _pod: {
 						}
 					}
 				}}
-				securityContext: {
-					readOnlyRootFilesystem:   true
-					allowPrivilegeEscalation: false
-					capabilities: drop: ["ALL"]
-				}
-				terminationMessagePolicy: "FallbackToLogsOnError"
 				startupProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 300}
 				livenessProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 4}
 				readinessProbe: {httpGet: probed & {path: readiness}, periodSeconds: 3, timeoutSeconds: 5}
-			}]
+			}, for each in beside {each & common}]
 		}
 	}
 }

@@ -5,25 +5,16 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TypeVar
 
-from msgspec import field
-
 from koord.api import names, quantity
 from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import Priority
 from koord.api.core import Node, parse_ratio
-from koord.api.cpuset import parse_cpuset
-from koord.api.meta import Struct, convert, decode
+from koord.api.meta import Struct, decode
 from koord.api.quantity import ResourceList
 from koord.config import lenient
+from koord.config.node_reservation import NodeReservation
 
 T = TypeVar("T")
-S = TypeVar("S", bound=Struct)
-
-
-class _Reservation(Struct, frozen=True, kw_only=True):
-    resources: ResourceList = {}
-    reserved_cpus: str = field(default="", name="reservedCPUs")
-    apply_policy: str = ""
 
 
 class _Allocation(Struct, frozen=True, kw_only=True):
@@ -66,23 +57,14 @@ class NodeAnnotations:
         )
 
 
-def _decode(text: str, target: type[S]) -> S:
-    """An unknown field may be a later version's, unless nothing else is there."""
-    unknown: list[str] = []
-    known = lenient.normalize(lenient.load_object(text), target, unknown)
-    if unknown and not known:
-        raise ValueError(unknown[0].replace(" is ignored", ""))
-    return convert(known, target)
-
-
 def _reservation(text: str) -> Amounts:
-    reservation = _decode(text, _Reservation)
-    cpus = parse_cpuset(reservation.reserved_cpus)
-    return Amounts.of(reservation.resources | ({"cpu": len(cpus)} if cpus else {})).checked()
+    return NodeReservation.parse(text).amounts
 
 
 def _third_party(text: str) -> Amounts:
-    batch = [each for each in _decode(text, _Allocations).allocations if each.priority == Priority.BATCH]
+    batch = [
+        each for each in lenient.parse_annotation(text, _Allocations).allocations if each.priority == Priority.BATCH
+    ]
     return sum((Amounts.of(each.resources, names.BATCH).checked() for each in batch), ZERO).checked()
 
 

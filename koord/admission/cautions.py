@@ -43,19 +43,20 @@ _UNBUILT = {
         *(f"scheduling.koordinator.sh/{name}" for name in ("resource-spec", "numa-", "device-", "gpu-")),
         *("scheduling.alibabacloud.com/numa-", "cpuset-scheduler", "koordinator.sh/memoryLocality"),
     ),
-    "CPU Burst": ("koordinator.sh/cpuBurst", "alibabacloud.com/cpuBurst"),
-    "CPU QoS": ("koordinator.sh/cpuQOS", "koordinator.sh/core-sched-"),
     "memory QoS": ("koordinator.sh/memoryQOS", "alibabacloud.com/memoryQOS", "koordinator.sh/oom-score-adj"),
     "disk QoS": ("koordinator.sh/blkioQOS",),
     "cache partitioning": ("node.koordinator.sh/resctrl",),
     "network QoS": ("koordinator.sh/networkQOS",),
-    "eviction": ("koordinator.sh/eviction-",),
 }
 _OUR_SCHEDULERS = ("", "default-scheduler", "koord-scheduler")
-_LABELS = (names.QOS_CLASS, names.PRIORITY_CLASS, names.SUB_PRIORITY)
+_LABELS = (
+    *(names.QOS_CLASS, names.PRIORITY_CLASS, names.SUB_PRIORITY),
+    *(names.CORE_SCHED_GROUP, names.CORE_SCHED_POLICY, names.EVICTION_ENABLED),
+)
+_ANNOTATIONS = (names.OPT_OUT, names.CPU_BURST, names.CPU_QOS, names.EVICTION_POLICY, names.EVICTION_PRIORITY)
 _PROFILE_KEYS = (names.SKIP_UPDATE_RESOURCES, names.AUDIT, names.CONTROLLER_MANAGED)
 _NOTABLE = (*(prefix for prefixes in _UNBUILT.values() for prefix in prefixes), *_LABELS, *_PROFILE_KEYS)
-_NOTABLE += (old_spellings.QOS_ANNOTATION,)
+_NOTABLE += (old_spellings.QOS_ANNOTATION, *_ANNOTATIONS)
 _CHOICES = {
     ("label", names.QOS_CLASS): tuple(QoS),
     ("annotation", old_spellings.QOS_ANNOTATION): tuple(QoS),
@@ -78,6 +79,8 @@ def _no_effect(place: str, key: str, value: str, scheduler: str) -> str:
         return "it belongs in the profile's own metadata"
     if place == "annotation" and key in _LABELS:
         return "it must be a label"
+    if place == "label" and key in _ANNOTATIONS:
+        return "it must be an annotation"
     if place == "label" and key == old_spellings.QOS_ANNOTATION:
         return f"the label is {names.QOS_CLASS}"
     if (choices := _CHOICES.get((place, key))) and value not in choices:

@@ -1,11 +1,13 @@
 """Linux's list format for sets of CPUs, such as 0-3,8."""
 
 import re
+from functools import lru_cache
 
 MAX_CPUS = 8192
 _RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
 
 
+@lru_cache(maxsize=64)
 def parse_cpuset(text: str) -> frozenset[int]:
     if not text.strip():
         return frozenset()
@@ -16,3 +18,11 @@ def parse_cpuset(text: str) -> frozenset[int]:
             raise ValueError(f"{text[:64]!r} is not a list of CPUs below {MAX_CPUS}, such as 0-3,8")
         mask |= (2 << last) - (1 << first)
     return frozenset(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)
+
+
+def format_cpuset(cpus: frozenset[int]) -> str:
+    """As the kernel prints it."""
+    firsts, lasts = (sorted(cpu for cpu in cpus if cpu + step not in cpus) for step in (-1, 1))
+    return ",".join(
+        f"{first}-{last}" if last > first else str(first) for first, last in zip(firsts, lasts, strict=True)
+    )

@@ -110,6 +110,21 @@ class CpuInfo(Struct, frozen=True, kw_only=True):
     turbo_enabled: bool = False
 
 
+class KernelInfo(Struct, frozen=True, kw_only=True):
+    """What the agent found when it started."""
+
+    release: str = ""
+    cgroup_version: int = 0
+    supports: Annotated[tuple[str, ...], Meta(description="The optional mechanisms that it has.")] = ()
+
+
+class Feature(Struct, frozen=True, kw_only=True):
+    name: str = ""
+    mechanism: Annotated[str, Meta(description="What is in force, or `off`.")] = ""
+    message: Annotated[str, Meta(description="The latest decision, and why.")] = ""
+    problem: Annotated[str, Meta(description="What the settings ask for and the node does not get.")] = ""
+
+
 class NodeMetricStatus(Struct, frozen=True, kw_only=True):
     update_time: Annotated[datetime, Meta(tz=True, description="When the agent last reported.")] | None = None
     node_metric: NodeUsage | None = None
@@ -123,6 +138,8 @@ class NodeMetricStatus(Struct, frozen=True, kw_only=True):
     )
     cpu_info: CpuInfo | None = None
     cgroups: CgroupState = CgroupState()
+    kernel: KernelInfo | None = None
+    features: Annotated[tuple[Feature, ...], Meta(description="How the agent protects services.")] = ()
 
 
 class NodeMetric(Object, frozen=True, kw_only=True):

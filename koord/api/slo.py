@@ -18,6 +18,8 @@ Count = Annotated[int, Meta(ge=0, le=_LARGEST)]
 Positive = Annotated[int, Meta(ge=1, le=_LARGEST)]
 Percent = Annotated[int, Meta(ge=0, le=100)]
 Switch = Annotated[int, Meta(ge=0, le=1)]
+QuotaBurstPercent = Annotated[int, Meta(ge=100, le=_LARGEST)]
+BurstPeriodSeconds = Annotated[int, Meta(ge=-1, le=_LARGEST)]
 
 
 class ThresholdStrategy(Struct, frozen=True, kw_only=True):
@@ -142,8 +144,8 @@ class BurstStrategy(Struct, frozen=True, kw_only=True):
 
     policy: str | None = None
     cpu_burst_percent: Annotated[int, Meta(ge=1, le=10_000)] | None = None
-    cfs_quota_burst_percent: Annotated[int, Meta(ge=100, le=_LARGEST)] | None = None
-    cfs_quota_burst_period_seconds: Annotated[int, Meta(ge=-1, le=_LARGEST)] | None = None
+    cfs_quota_burst_percent: QuotaBurstPercent | None = None
+    cfs_quota_burst_period_seconds: BurstPeriodSeconds | None = None
     share_pool_threshold_percent: Percent | None = None
 
 
@@ -174,7 +176,7 @@ _ORDERED: dict[type[Struct], tuple[tuple[str, str], ...]] = {
 # What each policy may be. The first is the default.
 _CHOICES: dict[type[Struct], dict[str, tuple[str, ...]]] = {
     ThresholdStrategy: {
-        "cpu_suppress_policy": ("cpuset", "cfsQuota"),
+        "cpu_suppress_policy": ("cpuset", "cfsQuota", "adaptive"),
         "cpu_evict_policy": ("evictByRealLimit", "evictByAllocatable"),
     },
     QoSPolicies: {"cpu_policy": ("groupIdentity", "coreSched"), "network_policy": ("tc", "terway-qos")},

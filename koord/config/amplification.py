@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from koord.api.core import Node
-from koord.api.meta import Struct, convert
+from koord.api.meta import Struct
 from koord.api.selector import LabelSelector
 from koord.config import entries, lenient
 from koord.config.entries import Entry
@@ -40,7 +40,7 @@ class AmplificationConfig:
     def parse(cls, text: str) -> "AmplificationConfig":
         """Raises ValueError."""
         warnings: list[str] = []
-        document = convert(lenient.normalize(lenient.load_object(text), _Document, warnings), _Document)
+        document = lenient.parse(text, _Document, warnings)
         named = {name for each in (document, *document.node_configs) for name in each.resource_amplification_ratio}
         warnings += (
             f"only cpu and memory are amplified, not {name[:64]}" for name in sorted(named - {"cpu", "memory"})

@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from koord.api.meta import convert
 from koord.config import amplification, colocation, entries, host_applications, lenient, normalization, strategies
 from koord.config.entries import Entry
 from koord.config.sources import Parsed
@@ -59,7 +58,7 @@ def read(key: str, text: str) -> tuple[list[Entry], list[str]]:
 
 def _read_colocation(text: str) -> tuple[list[Entry], list[str]]:
     warnings: list[str] = []
-    document = convert(lenient.normalize(lenient.load_object(text), colocation.Document, warnings), colocation.Document)
+    document = lenient.parse(text, colocation.Document, warnings)
     found = [entry for entry, _ in entries.placed(document.node_configs, [])]
     prefixes = ("", *(f"{entry.where}: " for entry in found))
     for prefix, strategy in zip(prefixes, (document, *document.node_configs), strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from koord.api.meta import Json, Struct, convert, to_json
+from koord.api.meta import Json, Struct, to_json
 from koord.api.nodeslo import HostApplication
 from koord.api.selector import LabelSelector
 from koord.config import entries, lenient
@@ -33,7 +33,7 @@ class HostApplicationConfig:
     def parse(cls, text: str) -> "HostApplicationConfig":
         """Raises ValueError."""
         warnings: list[str] = []
-        document = convert(lenient.normalize(lenient.load_object(text), _Document, warnings), _Document)
+        document = lenient.parse(text, _Document, warnings)
         placed = entries.placed(document.node_configs, warnings)
         nodes = tuple((entry, _checked(each.applications, f"{entry.where}.")) for entry, each in placed)
         return cls(_checked(document.applications, ""), nodes, tuple(warnings))

@@ -2,12 +2,14 @@
 
 import difflib
 import json
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import inspect
 
 from koord.api.meta import Json, T, convert, is_shallow
+
+S = TypeVar("S", bound=msgspec.Struct)
 
 _MAX_DEPTH = 50
 _TOO_DEEP = f"JSON is nested over {_MAX_DEPTH} deep"
@@ -28,6 +30,20 @@ def load_object(text: str) -> Json:
     if not isinstance(value, dict | None):
         raise ValueError("expected a JSON object")
     return value or {}
+
+
+def parse(text: str, target: type[S], ignored: list[str]) -> S:
+    """Raises ValueError, which names the field."""
+    return convert(normalize(load_object(text), target, ignored), target)
+
+
+def parse_annotation(text: str, target: type[S]) -> S:
+    """An unknown field may be a later version's, unless nothing else is there."""
+    unknown: list[str] = []
+    known = normalize(load_object(text), target, unknown)
+    if unknown and not known:
+        raise ValueError(unknown[0].replace(" is ignored", ""))
+    return convert(known, target)
 
 
 def normalize(raw: Any, target: type[msgspec.Struct], ignored: list[str], path: str = "") -> Any:

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from koord.api import names
 from koord.api.core import Node
-from koord.api.meta import Struct, convert
+from koord.api.meta import Struct
 from koord.api.nodemetric import CpuInfo
 from koord.api.selector import LabelSelector
 from koord.config import entries, lenient
@@ -54,7 +54,7 @@ class NormalizationConfig:
     def parse(cls, text: str) -> "NormalizationConfig":
         """Raises ValueError."""
         warnings: list[str] = []
-        document = convert(lenient.normalize(lenient.load_object(text), _Document, warnings), _Document)
+        document = lenient.parse(text, _Document, warnings)
         return cls(document, entries.placed(document.node_configs, warnings), tuple(warnings))
 
     def is_on(self, node: Node) -> bool:

@@ -1,11 +1,11 @@
 """The keys that hold a clusterStrategy, and nodeStrategies that are laid over it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from koord.api import slo
-from koord.api.meta import Json, Struct, convert
+from koord.api.meta import Json, Struct
 from koord.api.selector import LabelSelector
 from koord.config import entries, lenient
 from koord.config.entries import Entry
@@ -45,6 +45,9 @@ KEYS = {
 }
 
 
+_NOT_YET = "has no effect yet: it reaches each NodeSLO, but this version's agent does not act on it"
+
+
 class _Document(Struct, frozen=True, kw_only=True):
     cluster_strategy: dict[str, Any] = {}
     node_strategies: tuple[dict[str, Any], ...] = ()
@@ -67,7 +70,7 @@ class Strategies:
     def parse(cls, key: str, text: str) -> "Strategies":
         """Raises ValueError, which names the field."""
         warnings: list[str] = []
-        document = convert(lenient.normalize(lenient.load_object(text), _Document, warnings), _Document)
+        document = lenient.parse(text, _Document, warnings)
         cluster = _layer(document.cluster_strategy, KEYS[key].type, "clusterStrategy", warnings)
         nodes = []
         for position, raw in enumerate(document.node_strategies):
@@ -77,14 +80,19 @@ class Strategies:
             layer = _layer({name: raw[name] for name in raw if name not in own}, KEYS[key].type, where, warnings)
             nodes.append((Entry(where, header.name, header.node_selector), layer))
         warnings += entries.unusable(entry for entry, _ in nodes)
-        if cluster or nodes:
-            warnings.append(
-                "it has no effect yet: it reaches each NodeSLO, but this version's agent does not act on it"
-            )
+        warnings += dict.fromkeys(_inert(key, [cluster, *(layer for _, layer in nodes)]))
         return cls(_merged(KEYS[key].defaults, cluster), tuple(nodes), tuple(warnings))
 
     def for_node(self, labels: Mapping[str, str]) -> Json:
         return _merged(self.cluster, entries.first_match(self.nodes, labels) or {})
+
+
+def _inert(key: str, layers: list[Json]) -> Iterator[str]:
+    blocks = (name for layer in layers for part in layer.values() if isinstance(part, dict) for name in part)
+    if key == "system-config" and any(layers):
+        yield f"it {_NOT_YET}"
+    elif key == "resource-qos-config":
+        yield from (f"{name} {_NOT_YET}" for name in blocks if name not in ("cpuQOS", "cpuPolicy"))
 
 
 def _merged(below: Json, above: Json) -> Json:

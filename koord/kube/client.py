@@ -199,13 +199,13 @@ class Client:
         except errors.NotFoundError:
             return
 
-    def evict(self, pod: Pod) -> None:
+    def evict(self, pod: Pod, *, grace_seconds: int | None = None) -> None:
         """Through the Eviction API. Raises ApiError with status 429 while a disruption budget forbids it."""
         body = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name, "namespace": pod.metadata.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}},
+            "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}, "gracePeriodSeconds": grace_seconds},
         }
         with suppress(errors.NotFoundError, errors.ConflictError):  # It has gone, or another has its name.
             self.send("POST", path_of(pod.KIND, pod.metadata.namespace, pod.name, "eviction"), body=body)

@@ -53,9 +53,9 @@ def add_config_map(flags: argparse.ArgumentParser) -> None:
     flags.add_argument("--slo-config-name", default=sources.DEFAULT_NAME, help="the ConfigMap's name")
 
 
-def add_switch(flags: argparse.ArgumentParser, name: str, text: str) -> None:
+def add_switch(flags: argparse.ArgumentParser, name: str, text: str, *, default: bool = False) -> None:
     """As a Go program takes it: alone, or with =true or =false."""
-    flags.add_argument(name, nargs="?", type=_truth, const=True, default=False, metavar="true|false", help=text)
+    flags.add_argument(name, nargs="?", type=_truth, const=True, default=default, metavar="true|false", help=text)
 
 
 def _truth(text: str) -> bool:

@@ -28,6 +28,8 @@ class Health:
         self.ready: list[Check] = []
         # The paths that serve metrics, each with a test of which names it shows.
         self.metric_paths: dict[str, Callable[[str], bool]] = {"/metrics": lambda _name: True}
+        # By the first part of a path: gives JSON for the rest of it, or None if there is no such thing.
+        self.pages: dict[str, Callable[[str], str | None]] = {}
 
     def healthz(self) -> tuple[str, int]:
         return _verdict(self.live)
@@ -40,6 +42,11 @@ def _verdict(checks: list[Check]) -> tuple[str, int]:
     if problems := [problem for check in checks if (problem := check())]:
         return "\n".join(problems) + "\n", HTTPStatus.SERVICE_UNAVAILABLE
     return "ok\n", HTTPStatus.OK
+
+
+def _page(health: Health, path: str) -> str | None:
+    first, _, rest = path.removeprefix("/").partition("/")
+    return health.pages[first](rest) if first in health.pages else None
 
 
 @dataclass(frozen=True)
@@ -73,6 +80,8 @@ def serve(health: Health, address: tuple[str, int]) -> socketserver.TCPServer:
                     text = prometheus_client.generate_latest(_View(health.metric_paths[path])).decode()
                     status = HTTPStatus.OK
                     content_type = "text/plain; version=0.0.4; charset=utf-8"
+                case path if (page := _page(health, path)) is not None:
+                    text, status, content_type = page, HTTPStatus.OK, "application/json"
                 case _:
                     text, status = "try /healthz, /readyz or /metrics\n", HTTPStatus.NOT_FOUND
             body = text.encode()

@@ -92,7 +92,9 @@ def _from_cluster(client: Client, names: list[str], namespace: str, settings: Se
             errors.append(UserError(f"there is no pod {name} in namespace {namespace}"))
             continue
         ratio = live.cpu_ratio_of(client, whole["spec"].get("nodeName", ""))
-        found.append(explain_running(live.subject_of(whole), scene, catalog, settings, ratio))
+        found.append(
+            explain_running(live.subject_of(whole), scene, catalog, settings, ratio, live.account_of(client, whole))
+        )
     if found:
         terminal.warn_all(scene.warnings)
         options.show(

@@ -13,6 +13,7 @@ from koordctl.explain.pod import Explanation
 from koordctl.explain.profile import Impact
 from koordctl.explain.running import RunningPod
 from koordctl.terminal import printable
+from nodeagent.control.account import Value
 
 _GOOD, _BAD = "bold green", "bold red"
 
@@ -29,7 +30,8 @@ def running_lines(running: RunningPod) -> Iterator[Text]:
     verdict = f"changed by profile {', '.join(running.profiles)}" if running.profiles else "changed by no profile"
     yield _title(subject.kind, subject.namespace, subject.name, (verdict, _GOOD))
     yield from _diff(running.done)
-    yield from _plain(running.enforced)
+    yield from _plain((*running.enforced, *running.account.remarks))
+    yield from _cgroup_lines(running.account.values)
     if now.denial or now.changes:
         yield Text.assemble(
             "Created now, it would be ", ("denied", _BAD) if now.denial else ("different", "bold yellow")
@@ -37,6 +39,24 @@ def running_lines(running: RunningPod) -> Iterator[Text]:
     else:
         yield Text("Created now, it would be the same")
     yield from _body(now, omit=running.enforced)
+
+
+def _cgroup_lines(values: Sequence[Value]) -> Iterator[Text]:
+    head = ("on its node", "file", "wanted", "applied", "set by")
+    rows = [(each.target, each.file, each.wanted, each.applied or "(empty)", each.strategy) for each in values]
+    widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
+
+    def line(row: Sequence[str]) -> str:
+        return printable("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+
+    if values:
+        yield Text(line(head), "bold")
+    for row, value in zip(rows, values, strict=True):
+        yield Text(line(row), "" if value.wanted == value.applied else "yellow")
+    yield from (
+        Text(f"  {printable(each)}", "dim") for each in dict.fromkeys(f"{v.strategy}: {v.why}" for v in values if v.why)
+    )
+    yield from (Text(f"  {printable(f'{each.target}: {each.error}')}", "red") for each in values if each.error)
 
 
 def impact_lines(impacts: Sequence[Impact], candidates: Sequence[Rule]) -> Iterator[Text]:

@@ -10,13 +10,15 @@ from controllers.overcommit.decision import Decision, decide
 from controllers.overcommit.formula import Reason
 from controllers.overcommit.publication import published
 from controllers.ratios import reconciler as ratios
-from koord.api.meta import Json
+from koord.api.meta import Json, to_json
+from koord.api.nodemetric import NodeMetricStatus
 from koord.api.times import format_time
 from koord.config.cluster import ClusterConfig
 from koord.config.colocation import ColocationConfig
 from koord.config.strategy import DEFAULTS, Strategy
 from koordctl.explain.node_scene import NodeScene
 
+NO_REPORT = NodeMetricStatus()
 # Shown whatever their value. The others are shown once something sets them.
 _MAIN_SETTINGS = (
     *("enable", "cpuReclaimThresholdPercent", "memoryReclaimThresholdPercent"),
@@ -30,6 +32,7 @@ class NodeExplanation:
     decision: Decision
     remarks: tuple[str, ...]
     is_live: bool
+    agent: NodeMetricStatus = NO_REPORT  # Only what it says of its kernel and its features is shown.
 
     def settings(self) -> Iterator[tuple[str, object, str]]:
         """Each with its value and its origin."""
@@ -59,6 +62,8 @@ class NodeExplanation:
         if not self.is_live:
             return result
         return result | {
+            "kernel": self.agent.kernel and to_json(self.agent.kernel),
+            "features": [to_json(each) for each in self.agent.features],
             "reason": offer.reason,
             "published": published(self.node),
             "held": self.decision.publication.held,

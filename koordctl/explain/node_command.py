@@ -1,6 +1,7 @@
 """koordctl explain node"""
 
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -67,6 +68,9 @@ def node(
     found = [
         explain_node(name, scene, config, config.colocation, now=moment, is_live=not files) for name in scene.nodes
     ]
+    if not files:
+        reports = live.agent_reports(client, wanted)
+        found = [replace(each, agent=reports.get(each.node.name, each.agent)) for each in found]
     if found or not scene.errors:
         terminal.warn_all(scene.warnings)
         options.show(output, [each.as_json() for each in found], (line for each in found for line in node_lines(each)))

@@ -7,6 +7,7 @@ from rich.text import Text
 from controllers.overcommit.formula import Reason
 from koord.api import names
 from koord.api.amounts import ZERO, Amounts
+from koord.api.nodemetric import NodeMetricStatus
 from koordctl.explain.node import NodeExplanation, show_setting
 from koordctl.terminal import printable
 
@@ -25,9 +26,26 @@ def node_lines(explanation: NodeExplanation) -> Iterator[Text]:
         yield from _batch_lines(explanation, offer.for_pods)
         yield from _mid_lines(explanation)
     yield from (Text(f"  {printable(remark)}", "yellow") for remark in explanation.remarks)
+    yield from _agent_lines(explanation.agent)
     yield Text("  settings", "bold")
     for name, value, origin in explanation.settings():
         yield Text.assemble(f"    {printable(f'{name}: {show_setting(value)}')}", (f"  ({printable(origin)})", "dim"))
+
+
+def _agent_lines(agent: NodeMetricStatus) -> Iterator[Text]:
+    if (kernel := agent.kernel) is None:
+        return
+    found = f"Linux {kernel.release}, cgroup v{kernel.cgroup_version}, with {', '.join(kernel.supports) or 'nothing'}"
+    yield Text.assemble(("  protection", "bold"), (f"  ({printable(found)})", "dim"))
+    for each in (each for each in agent.features if each.mechanism != "off" or each.problem):
+        yield Text.assemble(
+            printable(f"    {each.name}: {each.mechanism}"),
+            (printable(f"  ({each.message})" if each.message else ""), "dim"),
+        )
+        if each.problem:
+            yield Text(printable(f"      {each.problem}"), "yellow")
+    if off := [each.name for each in agent.features if each.mechanism == "off" and not each.problem]:
+        yield Text(printable(f"    off: {', '.join(off)}"), "dim")
 
 
 def _batch_lines(explanation: NodeExplanation, for_pods: Amounts) -> Iterator[Text]:

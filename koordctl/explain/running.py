@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
+from msgspec import structs
+
 from koord.admission import fields, record
 from koord.admission.catalog import Catalog
 from koord.admission.editing import peek, updated
@@ -11,13 +13,14 @@ from koord.admission.mutation import Effect, Outcome, Settings, translated_to
 from koord.admission.record import Record
 from koord.admission.translation import untranslate
 from koord.api import classes, names, quantity
-from koord.api.meta import Json, convert
+from koord.api.meta import Json, convert, to_json
 from koord.api.pod import Pod
 from koordctl.explain.attribution import Attributed, attributed
 from koordctl.explain.pod import Explanation, explain, treatment
 from koordctl.explain.scene import Scene, Subject
 from nodeagent.cgroups.knobs import Knob
-from nodeagent.limits import policy
+from nodeagent.control.account import Account
+from nodeagent.strategies.batch_limits import Limits, batch_limits
 
 _KNOB_NAMES = {Knob.CPU_REQUEST: "cpuRequest", Knob.CPU_LIMIT: "cpuLimit", Knob.MEMORY_LIMIT: "memoryLimit"}
 
@@ -60,6 +63,7 @@ class RunningPod:
     done: tuple[Attributed, ...]
     enforced: tuple[str, ...]
     limits: Json | None
+    account: Account
 
     def as_json(self) -> Json:
         pod = convert(self.now.subject.pod, Pod)
@@ -72,6 +76,8 @@ class RunningPod:
             "qosClass": classes.effective_qos(pod),
             "priorityClass": classes.effective_priority(pod),
             "limits": self.limits,
+            "cgroups": [to_json(each) for each in self.account.values],
+            "agentRemarks": list(self.account.remarks),
         }
 
 
@@ -99,33 +105,35 @@ def differences(pod: Json, again: Explanation, history: History) -> tuple[Attrib
 
 
 def explain_running(
-    subject: Subject, scene: Scene, catalog: Catalog, settings: Settings, cpu_ratio: Fraction
+    subject: Subject, scene: Scene, catalog: Catalog, settings: Settings, cpu_ratio: Fraction, account: Account
 ) -> RunningPod:
     history, pod = History.of(subject.pod, catalog), convert(subject.pod, Pod)
     again = recreated(subject, history, scene, catalog, settings)
     now = replace(again, subject=subject, changes=differences(subject.pod, again, history))
-    limits = policy.batch_limits(pod, cpu_ratio)
+    limits = batch_limits(pod, cpu_ratio)
+    enforced = (treatment(pod), *_enforced(limits))
     return RunningPod(
         now,
         history.profiles,
         tuple(attributed(history.received, subject.pod, history.outcomes)),
-        (treatment(pod), *_enforced(limits)),
+        enforced,
         _as_json(limits) if limits else None,
+        structs.replace(account, remarks=tuple(each for each in account.remarks if each not in enforced)),
     )
 
 
-def _as_json(limits: policy.Limits) -> Json:
+def _as_json(limits: Limits) -> Json:
     return {"pod": _amounts(limits.pod), "containers": {k: _amounts(v) for k, v in limits.containers.items()}}
 
 
-def _amounts(settings: policy.Settings) -> dict[str, int]:
+def _amounts(settings: dict[Knob, int]) -> dict[str, int]:
     """In millicores and bytes."""
     return {_KNOB_NAMES[knob]: value for knob, value in settings.items()}
 
 
-def _enforced(limits: policy.Limits | None) -> Iterator[str]:
+def _enforced(limits: Limits | None) -> Iterator[str]:
     if limits is None:
-        yield "it has no batch or mid resources, so the node agent sets no limit for it"
+        yield "it has no batch or mid resources, so the node agent sets no batch limit for it"
         return
     for title, settings in (("the pod", limits.pod), *((f"container {k}", v) for k, v in limits.containers.items())):
         cpu, memory = settings.get(Knob.CPU_LIMIT), settings.get(Knob.MEMORY_LIMIT)

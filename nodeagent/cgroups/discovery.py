@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from koord.api import names
+from koord.api.classes import Tier
 from koord.api.pod import Pod
 from nodeagent.cgroups.hierarchy import Hierarchy
 
@@ -20,6 +22,18 @@ _CONTAINER = re.compile(r"(?:cri-containerd-|docker-|crio-)?([0-9a-f]{64})(?:\.s
 class Layout:
     parents: tuple[str, ...] = ()  # The directories in which pods' appear.
     pods: dict[str, str] | None = None  # By the UID that the kubelet uses. None if there is no root.
+
+    @cached_property
+    def tiers(self) -> dict[Tier, str]:
+        """Guaranteed pods are in the root itself. Of two roots, one left by an earlier driver, the fuller counts."""
+        roots = [each for each in self.parents if each.rpartition("/")[0] not in self.parents]
+        if len(roots) > 1:
+            roots.sort(key=lambda root: -sum(each.startswith(f"{root}/") for each in (self.pods or {}).values()))
+        tiers = {Tier.GUARANTEED: roots[0]} if roots else {}
+        for parent in self.parents:
+            if parent.rpartition("/")[0] == roots[0]:
+                tiers[Tier.BURSTABLE if "burstable" in parent.rpartition("/")[2] else Tier.BEST_EFFORT] = parent
+        return tiers
 
     def directory_of(self, pod: Pod) -> str | None:
         # A static pod's mirror has another UID than the kubelet's, which is in an annotation. Anyone can

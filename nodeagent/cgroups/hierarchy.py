@@ -1,8 +1,12 @@
 """Where a cgroup's files are."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+
+_READ_BYTES = 65536
 
 
 @dataclass(frozen=True)
@@ -17,41 +21,78 @@ class Hierarchy:
         """A hybrid layout counts as v1, which is where its controllers are."""
         return cls(root, 2 if (root / "cgroup.controllers").exists() else 1)
 
-    @property
+    @cached_property
     def tree(self) -> Path:
         """The tree in which to look for cgroups."""
         return self.root if self.version == 2 else self.root / "cpu"
 
     def file(self, directory: str, name: str) -> str:
         """The file's path below the root. On v1 its name says which controller has it."""
-        controller = "" if self.version == 2 else name.partition(".")[0]
-        return "/".join(filter(None, (controller, directory, name)))
+        path = f"{directory}/{name}" if directory else name
+        if self.version == 2 or directory.startswith("/"):
+            return path
+        controller = "cpuacct" if name.endswith(".pressure") else name.partition(".")[0]
+        return f"{controller if '.' in name and controller != 'cgroup' else 'cpu'}/{path}"
+
+    def directory_of(self, file: str) -> str:
+        return (file if self.version == 2 else file.partition("/")[2]).rpartition("/")[0]
 
     def read(self, directory: str, name: str) -> str:
         """Raises OSError, most often because the cgroup has just gone."""
-        descriptor = os.open(f"{self.root}/{self.file(directory, name)}", os.O_RDONLY)
+        return self.read_file(self.file(directory, name))
+
+    def read_file(self, file: str) -> str:
+        descriptor = os.open(self._path(file), os.O_RDONLY)
         try:
-            return os.read(descriptor, 65536).decode().strip()
+            return os.read(descriptor, _READ_BYTES).decode().strip()
         finally:
             os.close(descriptor)
 
     def write(self, file: str, text: str) -> None:
-        descriptor = os.open(f"{self.root}/{file}", os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW)
+        descriptor = os.open(self._path(file), os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW)
         try:
-            os.write(descriptor, text.encode())
+            os.write(descriptor, f"{text}\n".encode())  # The kernel never sees a write of no bytes.
         finally:
             os.close(descriptor)
 
-    def children(self, directory: str) -> list[str]:
-        try:
-            with os.scandir(self.tree / directory) as entries:
-                return sorted(entry.name for entry in entries if entry.is_dir(follow_symlinks=False))
-        except OSError:
-            return []
+    def has(self, file: str) -> bool:
+        return os.access(self._path(file), os.F_OK)
 
-    @property
+    def children(self, directory: str) -> list[str]:
+        return sorted(_folders(f"{self.tree}/{directory}"))
+
+    def below(self, file: str) -> Iterator[tuple[str, str]]:
+        """The same file in every descendant, each after its parent's and with it."""
+        folder, _, name = file.rpartition("/")
+        for child in _folders(self._path(folder)):
+            yield file, f"{folder}/{child}/{name}"
+            yield from self.below(f"{folder}/{child}/{name}")
+
+    def members(self, directory: str, *, threads: bool = False) -> Iterator[int]:
+        """The processes or threads of a cgroup and its descendants, as far as our PID namespace shows them."""
+        name = "cgroup.procs" if not threads else "cgroup.threads" if self.version == 2 else "tasks"
+        top = self.file(directory, name)
+        for file in (top, *(file for _, file in self.below(top))):
+            try:
+                yield from filter(None, map(int, Path(self._path(file)).read_bytes().split()))
+            except OSError:
+                continue
+
+    @cached_property
     def is_container(self) -> bool:
         """Whether the root is a cgroup of some larger machine, as a kind node's is."""
         if self.version == 2:
             return (self.root / "cgroup.type").exists()  # Every cgroup has it but the machine's root.
         return not (self.root / "memory" / "release_agent").exists()  # Only the machine's root has it.
+
+    def _path(self, file: str) -> str:
+        """A kernel setting that belongs to no cgroup goes by its absolute path."""
+        return file if file.startswith("/") else f"{self.root}/{file}"
+
+
+def _folders(path: str) -> list[str]:
+    try:
+        with os.scandir(path) as entries:
+            return [entry.name for entry in entries if entry.is_dir(follow_symlinks=False)]
+    except OSError:
+        return []

@@ -8,6 +8,7 @@ import msgspec
 
 from koord.api.meta import Struct
 from nodeagent.cgroups.knobs import Change
+from nodeagent.gates import Gate
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +20,14 @@ class Entry(Struct, frozen=True, kw_only=True):
     original: str
     written: str
     earlier: str = ""  # What we wrote before. It is still there if the last write failed.
+    owner: str = Gate.BATCH_RESOURCE.value
 
-    def is_ours(self, value: str) -> bool:
-        return value in (self.written, self.earlier)
+    @property
+    def values(self) -> tuple[str, ...]:
+        return (self.written, self.earlier) if self.earlier else (self.written,)
+
+    def is_ours(self, value: str | None) -> bool:
+        return value in self.values
 
 
 class _Header(Struct, frozen=True, kw_only=True):
@@ -50,14 +56,22 @@ class RestoreRecord:
 
     def note(self, changes: Iterable[Change]) -> None:
         """Call it before writing. Raises OSError, and then nothing may be written."""
-        entries = dict(self.entries)
-        for change in changes:
-            known = entries.get(change.file)
-            if known and known.is_ours(change.old):
-                entries[change.file] = Entry(original=known.original, written=change.new, earlier=change.old)
-            else:  # It came from the kubelet or the runtime, and is now the value to restore.
-                entries[change.file] = Entry(original=change.old, written=change.new)
-        self._save(entries)
+        noted = {}
+        for wish, file, old, new in changes:
+            if wish is not None:
+                first = self.first_value(file, old)
+                earlier = old if first != old else ""
+                noted[file] = Entry(original=first, written=new, earlier=earlier, owner=str(wish.owner))
+        self.add(noted)
+
+    def first_value(self, file: str, current: str) -> str:
+        """A value that is not ours came from the kubelet, the runtime or a person, and is the one to restore."""
+        known = self.entries.get(file)
+        return known.original if known and known.is_ours(current) else current
+
+    def add(self, entries: dict[str, Entry]) -> None:
+        if entries:
+            self._save(self.entries | entries)
 
     def keep_only(self, is_wanted: Callable[[str], bool]) -> None:
         self._save({file: entry for file, entry in self.entries.items() if is_wanted(file)})
@@ -68,11 +82,16 @@ class RestoreRecord:
         if self._unreadable:  # Set it aside for a person, or a later version, to read.
             self.path.replace(self.path.with_suffix(".unreadable"))
             self._unreadable = False
-        if entries:
-            # No fsync: cgroups do not outlive a crash of the machine either.
-            scratch = self.path.with_suffix(".tmp")
-            scratch.write_bytes(msgspec.json.encode(_Document(version=FORMAT_VERSION, files=entries)))
-            scratch.replace(self.path)
-        else:
-            self.path.unlink(missing_ok=True)
+        replace_file(self.path, _Document(version=FORMAT_VERSION, files=entries) if entries else None)
         self.entries = entries
+
+
+def replace_file(path: Path, document: Struct | None) -> None:
+    """All at once. None removes it. There is no fsync: cgroups do not outlive a crash of the machine either."""
+    scratch = path.with_suffix(".tmp")
+    if document is None:
+        scratch.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
+    else:
+        scratch.write_bytes(msgspec.json.encode(document))
+        scratch.replace(path)

@@ -1,4 +1,4 @@
-"""Tells at once when a pod's cgroup appears. It only shortens a wait: the regular round misses nothing."""
+"""Tells at once when a cgroup appears. It only shortens a wait: the regular round misses nothing."""
 
 import logging
 import threading

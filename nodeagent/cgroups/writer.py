@@ -1,76 +1,172 @@
-"""The one writer of cgroup files. It records, orders the writes, and touches only what differs."""
+"""The one writer of cgroup files. It records, orders the writes, touches only what differs, and puts things back."""
 
+import errno
 import logging
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
+from koord.api.cpuset import format_cpuset
+from nodeagent.cgroups import knobs
 from nodeagent.cgroups.hierarchy import Hierarchy
-from nodeagent.cgroups.knobs import Change, Wish, change_for, write_order
-from nodeagent.cgroups.record import RestoreRecord
+from nodeagent.cgroups.knobs import Change, Knob, Wish
+from nodeagent.cgroups.record import Entry, RestoreRecord
 
 log = logging.getLogger(__name__)
+
+# The kubelet and the runtime write their own values just after making a cgroup, so every round checks a new wish.
+YOUNG_SECONDS = 3.0
+RECHECK_SECONDS = 1.5
 
 
 @dataclass
 class Result:
-    changes: list[Change] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)  # Made.
+    withheld: list[Change] = field(default_factory=list)  # What would have been made, but for the mode.
     failures: dict[Wish, str] = field(default_factory=dict)
+    stuck: dict[str, str] = field(default_factory=dict)  # The files that cannot be put back, and why.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
+class _Watched:
+    since: float
+    files: list[str]  # Its own, and then its descendants'.
+    due_at: float = 0.0
+
+
+@dataclass
 class Writer:
+    """With `observe_only` it only puts back what an earlier run changed. With `dry_run` it does not even that."""
+
     hierarchy: Hierarchy
     record: RestoreRecord
     dry_run: bool = False
+    observe_only: bool = False
+    _watched: dict[Wish, _Watched] = field(default_factory=dict)
 
-    def apply(self, wishes: Iterable[Wish]) -> Result:
-        """One wish that fails stops no other. With `dry_run`, `changes` is what would be written."""
-        result, planned = Result(), []
-        for wish in wishes:
-            try:
-                if change := change_for(self.hierarchy, wish):
-                    planned.append(change)
-            except (OSError, ValueError, IndexError) as error:
-                self._failed(wish, error, result)
-        planned.sort(key=lambda change: write_order(change.file, change.old, change.new))
-        if self.dry_run or not planned:
-            return Result(planned, result.failures)
-        try:
-            self.record.note(planned)
-        except OSError as error:
-            result.failures |= {change.wish: f"cannot keep the restore record: {error}" for change in planned}
+    @property
+    def acts(self) -> bool:
+        return not (self.dry_run or self.observe_only)
+
+    def apply(self, wishes: Iterable[Wish], keeps: Callable[[str, Entry], bool], *, now: float) -> Result:
+        """Grants the wishes, and restores each recorded file that none of them covers, unless `keeps` says so.
+
+        A value that is no longer ours is not restored. One write that fails stops no other.
+        """
+        known, result = self._watched, Result()
+        self._watched = {
+            wish: known.get(wish) or _Watched(now, [knobs.file_of(self.hierarchy, wish.directory, wish.knob)])
+            for wish in wishes
+        }
+        planned = self._differences(result, now)
+        if not self.acts:
+            planned, result.withheld = [], sorted(planned, key=knobs.write_order)
+        covered = {file for watched in self._watched.values() for file in watched.files} if self.acts else set()
+        if self.dry_run:
             return result
-        for change in planned:
-            try:
-                self.hierarchy.write(change.file, change.new)
-                result.changes.append(change)
-            except OSError as error:
-                self._failed(change.wish, error, result)
+        spare = self._spare(covered, keeps)
+        restorations = [change for file in spare if (change := self._restoration(file, result))]
+        if not (planned or spare):
+            return result
+        steps = [knobs.first_step(self.hierarchy, change) for change in planned]
+        self._write([*(step for step in steps if step.new != step.old), *restorations], result)
+        rest = zip(planned, steps, strict=True)
+        self._write([whole._replace(old=step.new) for whole, step in rest if step != whole], result)
+        done = set(spare) - result.stuck.keys()
+        self._keep_only(lambda file: file not in done)
         return result
 
-    def restore(self, *, except_below: Collection[str]) -> None:
-        """Puts recorded files back, but for those in these cgroups. A value that is no longer ours stays."""
-        entries = {file: entry for file, entry in self.record.entries.items() if not self._is_below(file, except_below)}
-        done = set()
-        for file in sorted(entries, key=lambda each: write_order(each, entries[each].written, entries[each].original)):
-            try:
-                if not self.dry_run and entries[file].is_ours((self.hierarchy.root / file).read_text().strip()):
-                    self.hierarchy.write(file, entries[file].original)
-                    log.info("restored", extra={"file": file, "value": entries[file].original})
-                done.add(file)
-            except FileNotFoundError:
-                done.add(file)
-            except OSError as error:
-                log.warning("cannot restore", extra={"file": file, "error": error})
-        self._keep_only(lambda file: file not in done)
-
-    def _is_below(self, file: str, directories: Collection[str]) -> bool:
-        path = PurePosixPath(file if self.hierarchy.version == 2 else file.partition("/")[2])
-        return any(str(parent) in directories for parent in path.parents)
-
     def forget_vanished(self) -> None:
-        self._keep_only(lambda file: (self.hierarchy.root / file).exists())
+        self._keep_only(self.hierarchy.has)
+
+    def _differences(self, result: Result, now: float) -> list[Change]:
+        changes: list[Change] = []
+        for wish, watched in self._watched.items():
+            if now < watched.due_at:
+                continue
+            is_young = now - watched.since < YOUNG_SECONDS
+            try:
+                found = self._compare(wish, watched, thorough=watched.due_at == 0)
+            except (OSError, ValueError) as error:
+                self._failed(Change(wish, watched.files[0], "", ""), error, result)
+            else:
+                changes += found
+                watched.due_at = 0.0 if found and self.acts else now if is_young else now + RECHECK_SECONDS
+        return changes
+
+    def _compare(self, wish: Wish, watched: _Watched, *, thorough: bool) -> list[Change]:
+        """Descendants are looked at only after a change, as new ones copy their parent."""
+        own = knobs.compare(self.hierarchy, wish, self.record.first_value)
+        top, new, changes = own[0].file, own[0].new, [each for each in own if each.old != each.new]
+        if len(watched.files) < len(own):
+            watched.files = [each.file for each in own]
+        if (changes or (thorough and wish.deep)) and self.acts:
+            self._adopt_heirs(top)
+        if wish.deep and (changes or thorough):
+            watched.files = [top, *(file for _, file in self.hierarchy.below(top))]
+            found = ((file, self._read(file)) for file in watched.files[1:])
+            changes += (Change(wish, file, text, new) for file, text in found if text and text != new)
+        return changes
+
+    def _adopt_heirs(self, top: str) -> None:
+        """A cgroup that copied our value from its parent must go back to the parent's first value."""
+        if knobs.is_inherited(self.hierarchy, top):
+            heirs: dict[str, Entry] = {}
+            folder, _, name = top.rpartition("/")
+            for parent, file in ((f"{folder.rpartition('/')[0]}/{name}", top), *self.hierarchy.below(top)):
+                entry = heirs.get(parent) or self.record.entries.get(parent)
+                if entry and file not in self.record.entries and entry.is_ours(self._read(file)):
+                    heirs[file] = entry
+            self.record.add(heirs)
+
+    def _spare(self, covered: set[str], keeps: Callable[[str, Entry], bool]) -> list[str]:
+        def find() -> list[str]:
+            entries = self.record.entries
+            return [file for file in entries.keys() - covered if not keeps(file, entries[file])]
+
+        spare = find()
+        if inherited := {file for file in spare if knobs.is_inherited(self.hierarchy, file)}:
+            try:
+                for file in inherited:
+                    self._adopt_heirs(file)
+            except OSError as error:
+                log.warning("cannot add to the restore record", extra={"error": error})
+            return find()
+        return spare
+
+    def _restoration(self, file: str, result: Result) -> Change | None:
+        entry = self.record.entries[file]
+        try:
+            old = self.hierarchy.read_file(file)
+        except OSError as error:
+            self._failed(Change(None, file, "", ""), error, result)
+            return None
+        # Whoever cleared the idle flag may have died before it put the weight back.
+        is_due = old != entry.original if knobs.knob_of(file) is not Knob.IDLE else True
+        return Change(None, file, old, entry.original) if is_due and old in (*entry.values, entry.original) else None
+
+    def _write(self, changes: list[Change], result: Result) -> None:
+        try:
+            self.record.note(changes)
+        except OSError as error:
+            result.failures |= {each.wish: f"cannot keep the restore record: {error}" for each in changes if each.wish}
+            changes = [each for each in changes if each.wish is None]
+        for change in sorted(changes, key=knobs.write_order):
+            if change.wish and change.wish.knob is Knob.CPU_LIMIT and change.wish in result.failures:
+                continue  # A quota without its period would be another limit.
+            try:
+                if change.wish is None:
+                    restore(self.hierarchy, change.file, change.new)
+                else:
+                    self.hierarchy.write(change.file, change.new)
+                result.changes.append(change)
+            except OSError as error:
+                self._failed(change, error, result)
+
+    def _read(self, file: str) -> str | None:
+        try:
+            return self.hierarchy.read_file(file)
+        except OSError:
+            return None
 
     def _keep_only(self, is_wanted: Callable[[str], bool]) -> None:
         if self.dry_run:
@@ -80,6 +176,27 @@ class Writer:
         except OSError as error:
             log.warning("cannot prune the restore record", extra={"error": error})
 
-    def _failed(self, wish: Wish, error: Exception, result: Result) -> None:
-        if (self.hierarchy.tree / wish.directory).is_dir():  # A cgroup that has gone needs no limit.
-            result.failures[wish] = str(error)
+    def _failed(self, change: Change, error: Exception, result: Result) -> None:
+        """A cgroup that has gone needs no value."""
+        cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+        if change.wish is None:
+            if self.hierarchy.has(change.file):
+                result.stuck[change.file] = cause
+        elif change.file.startswith("/") or (self.hierarchy.tree / self.hierarchy.directory_of(change.file)).is_dir():
+            result.failures[change.wish] = f"{change.file.rpartition('/')[2]}: {cause}"
+
+
+def restore(hierarchy: Hierarchy, file: str, original: str) -> None:
+    """Writes a first value, and mends what the kernel does on the way. Raises OSError."""
+    directory, knob = hierarchy.directory_of(file), knobs.knob_of(file)
+    try:
+        hierarchy.write(file, original)
+    except OSError as error:
+        if (knob, original, error.errno) != (Knob.CPUS, "", errno.ENOSPC):
+            raise
+        # A set cannot be emptied while its cgroup has processes. Empty meant the parent's CPUs.
+        hierarchy.write(file, format_cpuset(knobs.effective_cpus(hierarchy, directory.rpartition("/")[0])))
+    if knob is Knob.IDLE and original == "0":
+        # That gave the tier the default weight, which is 100 or 512 times the kubelet's.
+        least = knobs.spell(hierarchy, Wish(directory, Knob.CPU_REQUEST, 0))
+        hierarchy.write(knobs.file_of(hierarchy, directory, Knob.CPU_REQUEST), least)

@@ -1,6 +1,7 @@
 """Trains the models on a schedule, checkpoints them, and holds the latest forecast."""
 
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,7 +37,7 @@ class Predictor:
                 if not dry_run:
                     checkpoint.set_aside(self._path)
 
-    def observe(self, latest: Latest, pods: list[Pod], allocatable: Amounts, *, now: float, keep: bool) -> None:
+    def observe(self, latest: Latest, pods: Sequence[Pod], allocatable: Amounts, *, now: float, keep: bool) -> None:
         """`now` is the time of day. Without `keep`, nothing stays on the node's disk."""
         if abs(now - self._trained_at) >= self._interval:
             models.train(self._models, latest.pods, latest.system, now=now)

@@ -17,13 +17,22 @@ class Counters:
 
 
 def read_cgroup(hierarchy: Hierarchy, directory: str) -> Counters:
-    if hierarchy.version == 2:
-        cpu, prefix = _sum(_table(hierarchy.read(directory, "cpu.stat")), "usage_usec") * 1000, ""
-    else:
-        cpu, prefix = int(hierarchy.read(directory, "cpuacct.usage")), "total_"
-    stat = _table(hierarchy.read(directory, "memory.stat"))
+    stat, prefix = hierarchy.read(directory, "memory.stat"), "" if hierarchy.version == 2 else "total_"
     memory = _sum(stat, f"{prefix}inactive_anon", f"{prefix}active_anon", f"{prefix}unevictable")
-    return Counters(cpu, memory, memory + _sum(stat, f"{prefix}active_file", f"{prefix}inactive_file"))
+    cache = _sum(stat, f"{prefix}active_file", f"{prefix}inactive_file")
+    return Counters(cpu_nanoseconds(hierarchy, directory), memory, memory + cache)
+
+
+def cpu_nanoseconds(hierarchy: Hierarchy, directory: str) -> int:
+    if hierarchy.version == 2:
+        return _sum(hierarchy.read(directory, "cpu.stat"), "usage_usec") * 1000
+    return int(hierarchy.read(directory, "cpuacct.usage"))
+
+
+def throttling(hierarchy: Hierarchy, directory: str) -> tuple[int, int]:
+    """The CFS periods in which the cgroup ran, and those in which it ran out of quota."""
+    stat = hierarchy.read(directory, "cpu.stat")
+    return _sum(stat, "nr_periods"), _sum(stat, "nr_throttled")
 
 
 def read_node(hierarchy: Hierarchy, proc: Path) -> Counters:
@@ -31,7 +40,7 @@ def read_node(hierarchy: Hierarchy, proc: Path) -> Counters:
         return read_cgroup(hierarchy, "")
     with (proc / "stat").open() as stat:
         user, nice, system, _idle, _iowait, irq, softirq = map(int, stat.readline().split()[1:8])
-    info = _table((proc / "meminfo").read_text())
+    info = (proc / "meminfo").read_text()
     total = _sum(info, "MemTotal:")
     return Counters(
         (user + nice + system + irq + softirq) * _NANOSECONDS_PER_TICK,
@@ -40,12 +49,12 @@ def read_node(hierarchy: Hierarchy, proc: Path) -> Counters:
     )
 
 
-def _table(text: str) -> dict[str, str]:
-    return {words[0]: words[1] for line in text.splitlines() if len(words := line.split()) > 1}
-
-
-def _sum(table: dict[str, str], *keys: str) -> int:
-    try:
-        return sum(int(table[key]) for key in keys)
-    except KeyError as missing:
-        raise ValueError(f"the kernel reports no {missing}") from None
+def _sum(table: str, *keys: str) -> int:
+    """Of rows that are a key and a number. Most rows are not wanted, so it does not split them."""
+    total, table = 0, f"\n{table}\n"
+    for key in keys:
+        if (start := table.find(f"\n{key} ")) < 0:
+            raise ValueError(f"the kernel reports no {key!r}")
+        start += len(key) + 2
+        total += int(table[start : table.find("\n", start)].removesuffix(" kB"))
+    return total

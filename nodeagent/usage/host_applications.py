@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
+from koord.api.classes import Tier
 from koord.api.nodeslo import HostApplication
 from nodeagent.cgroups.discovery import Layout
 
-_TIERS = {"KubepodsBurstable": "burstable", "KubepodsBesteffort": "besteffort"}
+_TIERS = {"Kubepods": Tier.GUARANTEED, "KubepodsBurstable": Tier.BURSTABLE, "KubepodsBesteffort": Tier.BEST_EFFORT}
 
 
 def locate(applications: Iterable[HostApplication], layout: Layout) -> tuple[dict[str, HostApplication], list[str]]:
@@ -30,9 +31,8 @@ def _directory(application: HostApplication, layout: Layout) -> str:
     base, below = application.location()
     if base == "CgroupRoot":
         return below
-    for parent in layout.parents:  # A root comes before its tiers.
-        if _TIERS.get(base, "") in parent.rpartition("/")[2]:
-            return f"{parent}/{below}"
+    if parent := layout.tiers.get(_TIERS[base]):
+        return f"{parent}/{below}"
     raise ValueError(f"this node has no cgroup for {base}")
 
 

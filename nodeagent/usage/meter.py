@@ -1,11 +1,11 @@
 """Turns counters into histories of use, and those into a NodeMetric's status."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from koord.api import classes
 from koord.api.amounts import Amounts
@@ -73,13 +73,25 @@ class _Cgroups(Generic[T]):
         return [(owner, mean) for owner, mean in found if mean]
 
 
+class Use(NamedTuple):
+    """The latest samples."""
+
+    node: Sample
+    system: Sample
+    pods: dict[str, Sample]  # By UID.
+    applications: tuple[tuple[HostApplication, Sample], ...] = ()
+
+
 @dataclass(frozen=True)
 class Latest:
+    """The amounts count page cache if the NodeMetric says so."""
+
     node: Amounts
     system: Amounts
     pods: list[tuple[Pod, Amounts]]
     applications: list[tuple[HostApplication, Amounts]]
     unreadable: list[tuple[HostApplication, str]]  # With the directory.
+    use: Use | None = None
 
 
 class Meter:
@@ -96,7 +108,7 @@ class Meter:
 
     def sample(
         self,
-        pods: list[Pod],
+        pods: Iterable[Pod],
         layout: Layout,
         schedule: Schedule,
         *,
@@ -123,6 +135,7 @@ class Meter:
                 [(pod, sample.amounts(with_cache=cache)) for pod, sample in by_pod],
                 [(application, sample.amounts(with_cache=cache)) for application, sample in by_application],
                 list(self._applications.unreadable),
+                Use(node, rest, {pod.metadata.uid: sample for pod, sample in by_pod}, tuple(by_application)),
             )
 
     def status(self, schedule: Schedule, *, now: float, timestamp: datetime) -> NodeMetricStatus | None:

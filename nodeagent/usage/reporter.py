@@ -1,19 +1,16 @@
-"""Writes the NodeMetric's status on its schedule, and at once when the object or its spec is new."""
+"""Writes the NodeMetric's status on its schedule, and at once when the object, its spec or a mechanism is new."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from msgspec import structs
-
 from koord.api.meta import to_json
-from koord.api.nodemetric import CgroupState, CpuInfo, NodeMetric, NodeMetricSpec, Prediction, Usage
+from koord.api.nodemetric import Feature, NodeMetric, NodeMetricStatus
 from koord.kube.client import Client
 from koord.kube.events import Notice, Recorder
 from koord.kube.informer import Informer
 from koord.kube.queue import Requeue
-from nodeagent.prediction.models import Forecast
 from nodeagent.usage.meter import Meter
 from nodeagent.usage.schedule import Schedule
 
@@ -26,18 +23,21 @@ class Reporter:
     events: Recorder
     metrics: Informer[NodeMetric]
     meter: Meter
-    cgroups: Callable[[], CgroupState]
-    forecast: Callable[[], Forecast | None]
-    cpu_info: Callable[[], CpuInfo]
-    _reported: tuple[str, NodeMetricSpec, str] | None = None
+    completed: Callable[[NodeMetricStatus], NodeMetricStatus]  # Adds all but the figures of use.
+    _reported: object = None
     _due_at: float = 0.0
+
+    @staticmethod
+    def headline(features: Iterable[Feature]) -> list[tuple[str, str, str]]:
+        """What is worth a report of its own when it changes. The messages have figures, and change all the time."""
+        return [(each.name, each.mechanism, each.problem) for each in features]
 
     def reconcile(self, name: str) -> Requeue | None:
         metric = self.metrics.get(name)
         if metric is None:  # The manager creates it.
             return None
-        now, cgroups = time.monotonic(), self.cgroups()
-        asked = (metric.metadata.uid, metric.spec, cgroups.cleaned_for)
+        now, rest = time.monotonic(), self.completed(NodeMetricStatus())
+        asked = (metric.metadata.uid, metric.spec, rest.cgroups.cleaned_for, self.headline(rest.features))
         if asked == self._reported and now < self._due_at:
             return Requeue(self._due_at - now)
         schedule = Schedule.of(metric.spec.metric_collect_policy)
@@ -45,10 +45,7 @@ class Reporter:
         status = self.meter.status(schedule, now=now, timestamp=datetime.now(UTC).replace(microsecond=0))
         if status is None:
             return Requeue(_NO_SAMPLES_SECONDS)
-        status = structs.replace(status, cgroups=cgroups, cpu_info=self.cpu_info())
-        if forecast := self.forecast():
-            reclaimable, peak = (Prediction(resource=Usage.of(each)) for each in (forecast.reclaimable, forecast.peak))
-            status = structs.replace(status, prod_reclaimable_metric=reclaimable, prod_peak_metric=peak)
-        self.client.patch(metric, [{"op": "add", "path": "/status", "value": to_json(status)}], subresource="status")
+        patch = [{"op": "add", "path": "/status", "value": to_json(self.completed(status))}]
+        self.client.patch(metric, patch, subresource="status")
         self._reported, self._due_at = asked, now + schedule.report_seconds
         return Requeue(schedule.report_seconds)

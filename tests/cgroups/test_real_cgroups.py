@@ -8,13 +8,13 @@ from fractions import Fraction
 from pathlib import Path
 
 import pytest
+from nodeagent.limits.enforcer import PATIENCE_SECONDS, Enforcer
 
 from koordctl.sandbox import cgroups
 from nodeagent.cgroups.discovery import Finder
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.record import RestoreRecord
 from nodeagent.cgroups.writer import Writer
-from nodeagent.limits.enforcer import PATIENCE_SECONDS, Enforcer
 from nodeagent.usage import counters
 from tests.builders import GI, MI, batch, container, pod
 from tests.support import eventually, require

@@ -15,7 +15,7 @@ from koordctl.addon.package import write_repository
 from koordctl.addon.render import metadata, render_addon, render_files
 from koordctl.errors import UserError
 from koordctl.manifests import Manifest
-from nodeagent.main import FEATURE_GATES as AGENT_GATES
+from nodeagent.gates import FEATURE_GATES as AGENT_GATES
 from scripts import generate
 from tests.builders import ROOT
 from tests.definition_cases import CASES

@@ -4,7 +4,7 @@ from fractions import Fraction
 import pytest
 
 from nodeagent.cgroups.knobs import Knob
-from nodeagent.limits.policy import batch_limits
+from nodeagent.strategies.batch_limits import batch_limits
 from tests.builders import BE, GI, MI, MID_CPU, MID_MEMORY, batch, container, pod
 
 ANNOTATION = "node.koordinator.sh/extended-resource-spec"

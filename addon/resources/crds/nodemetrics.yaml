@@ -321,6 +321,36 @@ spec:
                   cleanedFor:
                     description: The last `koordctl cleanup` that the agent carried out.
                     type: string
+              kernel:
+                description: What the agent found when it started.
+                type: object
+                properties:
+                  release:
+                    type: string
+                  cgroupVersion:
+                    type: integer
+                  supports:
+                    description: The optional mechanisms that it has.
+                    type: array
+                    items:
+                      type: string
+              features:
+                description: How the agent protects services.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    mechanism:
+                      description: What is in force, or `off`.
+                      type: string
+                    message:
+                      description: The latest decision, and why.
+                      type: string
+                    problem:
+                      description: What the settings ask for and the node does not get.
+                      type: string
           apiVersion:
             type: string
           kind:

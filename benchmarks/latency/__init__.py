@@ -1,0 +1,1 @@
+"""A service's latency beside batch work, under each way of protecting it."""

@@ -1,0 +1,1 @@
+"""Carrying out what the strategies decide, and telling what came of it."""

@@ -1,0 +1,87 @@
+"""What the agent wants for one pod and what the files hold, as `koordctl explain pod` shows it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from koord.api.meta import Struct
+from nodeagent.cgroups import knobs
+from nodeagent.cgroups.knobs import Knob, Wish
+from nodeagent.cgroups.writer import Writer
+from nodeagent.control.controller import Round
+from nodeagent.control.plan import Plan
+from nodeagent.facts.residents import Resident
+from nodeagent.gates import Gate
+
+
+class Value(Struct, frozen=True, kw_only=True, omit_defaults=False):
+    target: str
+    file: str
+    wanted: str
+    applied: str  # Read just now.
+    original: str
+    strategy: str
+    why: str = ""
+    error: str = ""
+
+
+class Account(Struct, frozen=True, kw_only=True, omit_defaults=False):
+    values: tuple[Value, ...] = ()
+    remarks: tuple[str, ...] = ()
+
+
+def account_for(uid: str, done: Round, writer: Writer) -> Account | None:
+    plan = done.plan
+    if (resident := next((each for each in plan.snapshot.residents if each.uid == uid), None)) is None:
+        return None
+    values: list[Value] = []
+    for wish in plan.wishes:
+        is_above = resident.directory.startswith(f"{wish.directory}/")
+        if is_above or f"{wish.directory}/".startswith(f"{resident.directory}/"):
+            with suppress(OSError, ValueError):
+                values += (
+                    Value(
+                        target=f"the {resident.tier} tier" if is_above else resident.part_at(wish.directory),
+                        file=file.rpartition("/")[2],
+                        wanted=new,
+                        applied=old,
+                        original=writer.record.first_value(file, old),
+                        strategy=wish.owner,
+                        why=_why(wish, plan),
+                        error=done.result.failures.get(wish, ""),
+                    )
+                    for position, (_, file, old, new) in enumerate(
+                        knobs.compare(writer.hierarchy, wish, writer.record.first_value)
+                    )
+                    if position == 0 or wish.period
+                )
+    values.sort(key=lambda each: (not each.target.endswith("tier"), each.target != "the pod", each.target, each.file))
+    return Account(values=tuple(values), remarks=tuple(_remarks(resident, plan, writer)))
+
+
+def _why(wish: Wish, plan: Plan) -> str:
+    if wish.owner == Gate.SUPPRESS:
+        return plan.suppression.feature.message
+    if (
+        wish.owner == Gate.BURST
+        and wish.knob is Knob.CPU_LIMIT
+        and (scaled := plan.bursting.containers.get(wish.directory))
+    ):
+        return f"raised from {scaled.base}m to {scaled.millicores}m; {scaled.why}"
+    if wish.knob is Knob.CPU_LIMIT and wish.amount == plan.suppression.quota_millicores:
+        return "no more than the tier's quota"
+    return ""
+
+
+def _remarks(resident: Resident, plan: Plan, writer: Writer) -> Iterator[str]:
+    if not writer.acts:
+        yield "the agent only observes, so it writes none of this"
+    if resident.asks.opts_out:
+        yield "it has opted out, so the agent leaves it alone"
+    if resident.is_being_resized:
+        yield "it is being resized, so it does not burst"
+    if group := plan.ranking.groups.get(resident):
+        yield f"it is in the core scheduling group {str(group)!r}"
+    for name, directory in resident.containers.items():
+        if (scaled := plan.bursting.containers.get(directory)) and scaled.millicores == scaled.base:
+            yield f"container {name} has its own CPU limit of {scaled.base}m: {scaled.why}"
+    yield from (notice.message for notice in plan.notices(resident))

@@ -1,0 +1,102 @@
+"""One round: from a snapshot, through the strategies, to the cgroups."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from random import Random
+
+from koord.api.classes import Tier
+from koord.api.cpuset import parse_cpuset
+from koord.api.nodeslo import NodeSLOSpec
+from nodeagent.cgroups import knobs
+from nodeagent.cgroups.knobs import Knob
+from nodeagent.cgroups.record import Entry
+from nodeagent.cgroups.writer import Result, Writer
+from nodeagent.control.cookies import Cookies
+from nodeagent.control.pacer import Pacer
+from nodeagent.control.plan import Plan
+from nodeagent.facts.asks import Caps
+from nodeagent.facts.settings import Settings
+from nodeagent.facts.snapshot import FRESH_SECONDS, Snapshot
+from nodeagent.gates import Gate
+from nodeagent.strategies import burst, cpu_qos, suppress
+from nodeagent.strategies.suppress import Suppression
+from nodeagent.usage import host_applications
+
+
+@dataclass(frozen=True)
+class Round:
+    plan: Plan
+    result: Result
+
+
+@dataclass
+class Controller:
+    writer: Writer
+    cookies: Cookies
+    pacer: Pacer
+    unguarded: Callable[[bool], str | None]  # Takes whether cpu.idle is wanted, and says why it would not be safe.
+    caps: Caps
+    long_period_microseconds: int
+    chance: Random
+    _last: Plan | None = None
+
+    def act(self, snapshot: Snapshot, *, now: float, leaving: bool = False, forced: bool = False) -> Round:
+        """When `leaving`, all is put back but the limits of batch pods that run. When `forced`, those too."""
+        if leaving:
+            gates = snapshot.settings.gates & (set() if forced else {Gate.BATCH_RESOURCE})
+            snapshot = replace(snapshot, settings=Settings.of(NodeSLOSpec(), gates))
+        if now - snapshot.at > FRESH_SECONDS:
+            snapshot = replace(snapshot, use=None)
+        plan = self._last = self._plan(snapshot)
+        running = {each.directory for each in snapshot.residents}
+
+        def keeps(file: str, entry: Entry) -> bool:
+            if snapshot.layout.pods is None and not leaving:  # Nothing is known, so nothing is released.
+                return knobs.knob_of(file) is not Knob.IDLE
+            if entry.owner != Gate.BATCH_RESOURCE or forced:
+                return False
+            directory = self.writer.hierarchy.directory_of(file)
+            return not leaving or directory in running or directory.rpartition("/")[0] in running
+
+        result = self.writer.apply(plan.wishes, keeps, now=now)
+        if not self.writer.dry_run:
+            self.cookies.apply(plan.ranking.groups if self.writer.acts else {}, now=now)
+        return Round(plan, result)
+
+    def _plan(self, snapshot: Snapshot) -> Plan:
+        """Suppression and bursts move a step with each measurement, however many rounds there are."""
+        last = self._last
+        suppression = last.suppression if last else self._found_in_force()
+        is_new = last is None or (last.snapshot.at, last.snapshot.settings) != (snapshot.at, snapshot.settings)
+        if is_new:
+            self.pacer.follow(snapshot, suppression)
+        if is_new or suppression.feature.mechanism == "adaptive":
+            suppression = suppress.decide(snapshot, suppression, self.pacer.allowance)
+        bursting = last.bursting if last else None
+        if is_new or bursting is None:
+            bursting = burst.decide(snapshot, bursting, self.caps, self.chance)
+        ranking = cpu_qos.decide(snapshot, self.caps, unguarded=self.unguarded(cpu_qos.wants_idle(snapshot)))
+        leaves = self._leaves(snapshot) if suppression.cpus and suppress.narrows_leaves(snapshot) else []
+        return Plan.of(snapshot, suppression, bursting, ranking, leaves, self.long_period_microseconds)
+
+    def _found_in_force(self) -> Suppression:
+        """What an earlier run of the agent left."""
+        hierarchy, found = self.writer.hierarchy, suppress.OFF
+        for file, entry in self.writer.record.entries.items():
+            if entry.owner == Gate.SUPPRESS and hierarchy.has(file):
+                if knobs.knob_of(file) is Knob.CPUS:
+                    found = replace(found, cpus=parse_cpuset(entry.written))
+                elif knobs.knob_of(file) is Knob.CPU_LIMIT:
+                    period = knobs.period_of(hierarchy, hierarchy.directory_of(file))
+                    found = replace(found, quota_millicores=knobs.quota_millicores(entry.written, period))
+        return found
+
+    def _leaves(self, snapshot: Snapshot) -> list[str]:
+        """With the pause containers, and those whose ID has yet to reach the pod's status."""
+        tier = f"{snapshot.layout.tiers.get(Tier.BEST_EFFORT)}/"
+        pods = (each for each in (snapshot.layout.pods or {}).values() if each.startswith(tier))
+        applications = host_applications.locate(snapshot.settings.host_applications, snapshot.layout)[0]
+        return [
+            *(f"{pod}/{child}" for pod in pods for child in self.writer.hierarchy.children(pod)),
+            *(each for each in applications if each.startswith(tier)),
+        ]

@@ -1,0 +1,1 @@
+"""What the strategies decide from: the node, its pods, its settings and its latest use, gathered once a tick."""

@@ -1,0 +1,68 @@
+"""Reading the quotas and the throttling of the containers that may burst."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+from nodeagent.cgroups import knobs
+from nodeagent.cgroups.hierarchy import Hierarchy
+from nodeagent.cgroups.knobs import Knob
+from nodeagent.cgroups.record import RestoreRecord
+from nodeagent.facts.residents import Resident
+from nodeagent.facts.snapshot import Bandwidth
+from nodeagent.strategies.burst import Terms
+from nodeagent.usage import counters
+
+
+@dataclass(slots=True)
+class _Last:
+    resident: Resident
+    quota: Bandwidth | None  # None if it is unlimited.
+    at: float
+    throttled_periods: int | None = None
+    cpu_nanoseconds: int | None = None
+
+
+class BandwidthMeter:
+    """The base of a quota is what the cgroup held, not what the spec says: a kubelet may enforce no limit at all."""
+
+    def __init__(self, hierarchy: Hierarchy, record: RestoreRecord) -> None:
+        self._hierarchy, self._record = hierarchy, record
+        self._last: dict[str, _Last] = {}
+
+    def sample(self, bursting: list[tuple[Resident, Terms]], *, now: float) -> dict[str, Bandwidth]:
+        known, self._last, found = self._last, {}, {}
+        for resident, terms in bursting:
+            is_throttled = False
+            for directory in (*resident.containers.values(), resident.directory):
+                last = known.get(directory)
+                with suppress(OSError, ValueError):
+                    if last is None or last.resident is not resident:
+                        last = _Last(resident, self._quota(directory), now)
+                    self._last[directory], reading = last, last.quota
+                    if directory == resident.directory:
+                        last.quota = reading = self._quota(directory) if is_throttled else reading
+                    elif reading and terms.ceiling_percent > 100:
+                        reading = self._container(directory, last, terms, now)
+                        is_throttled |= reading is not None and reading.is_throttled
+                    if reading:
+                        found[directory] = reading
+        return found
+
+    def _container(self, directory: str, last: _Last, terms: Terms, now: float) -> Bandwidth | None:
+        periods, used = counters.throttling(self._hierarchy, directory)[1], None
+        is_throttled = last.throttled_periods is not None and periods > last.throttled_periods
+        last.throttled_periods = periods
+        if is_throttled:  # It may be scaled now, from a base that someone may have changed.
+            last.quota = self._quota(directory)
+        if terms.period_seconds >= 0:
+            total = counters.cpu_nanoseconds(self._hierarchy, directory)
+            if last.cpu_nanoseconds is not None and now > last.at:
+                used = (total - last.cpu_nanoseconds) / (now - last.at) / 1e6
+            last.cpu_nanoseconds, last.at = total, now
+        return last.quota and Bandwidth(last.quota.first, last.quota.current, is_throttled, used)
+
+    def _quota(self, directory: str) -> Bandwidth | None:
+        file = knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT)
+        text, period = self._hierarchy.read_file(file), knobs.period_of(self._hierarchy, directory)
+        first, current = (knobs.quota_millicores(each, period) for each in (self._record.first_value(file, text), text))
+        return Bandwidth(first, current) if first and current else None

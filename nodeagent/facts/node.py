@@ -1,0 +1,89 @@
+"""What the Node object says. An annotation that cannot be read counts as absent; the manager reports most."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import TypeVar
+
+from koord.api import names
+from koord.api.amounts import ZERO, Amounts
+from koord.api.core import Node, NodeStatus
+from koord.api.cpuset import parse_cpuset
+from koord.api.meta import Struct
+from koord.config import lenient
+from koord.config.node_reservation import NodeReservation
+from koord.kube.events import Notice
+
+T = TypeVar("T")
+
+
+class _Endpoint(Struct, frozen=True, kw_only=True, rename={"port": "Port"}):
+    port: int = 10250
+
+
+class _Endpoints(Struct, frozen=True, kw_only=True):
+    kubelet_endpoint: _Endpoint = _Endpoint()
+
+
+class _Status(NodeStatus, frozen=True, kw_only=True):
+    daemon_endpoints: _Endpoints = _Endpoints()
+
+
+class LocalNode(Node, frozen=True, kw_only=True):
+    status: _Status = _Status()
+
+
+class _SystemCpus(Struct, frozen=True, kw_only=True):
+    cpuset: str = ""
+    cpuset_exclusive: bool = True
+
+
+@dataclass(frozen=True)
+class NodeFacts:
+    capacity: Amounts = ZERO
+    allocatable: Amounts = ZERO  # Before any amplification.
+    reserved_millicores: int = 0
+    withheld_cpus: frozenset[int] = frozenset()  # Batch work never runs on them.
+    batch: Amounts = ZERO
+    mid: Amounts = ZERO
+    cpu_ratio: Fraction = Fraction(1)
+    notices: tuple[Notice, ...] = ()
+
+    @classmethod
+    def of(cls, node: Node) -> "NodeFacts":
+        notices = []
+
+        def read(key: str, parse: Callable[[str], T], absent: T) -> T:
+            try:
+                return parse(text) if (text := node.metadata.annotations.get(key)) else absent
+            except ValueError as error:
+                if key == names.SYSTEM_CPUS:
+                    notices.append(Notice("SettingIgnored", f"annotation {key} is ignored: {error}"))
+                return absent
+
+        capacity, offered = Amounts.of(node.status.capacity), node.status.allocatable
+        # Capacity is never amplified.
+        allocatable = read(
+            names.RAW_ALLOCATABLE, lambda _: node.true_allocatable(), Amounts.of(offered).at_most(capacity)
+        )
+        reservation = read(names.NODE_RESERVATION, NodeReservation.parse, NodeReservation())
+        return cls(
+            capacity=capacity,
+            allocatable=allocatable,
+            reserved_millicores=max((capacity - allocatable).millicores, reservation.amounts.millicores),
+            withheld_cpus=reservation.cpus | read(names.SYSTEM_CPUS, _system_cpus, frozenset[int]()),
+            batch=Amounts.of(offered, names.BATCH),
+            mid=Amounts.of(offered, names.MID),
+            cpu_ratio=read(names.CPU_NORMALIZATION_RATIO, lambda _: node.cpu_normalization_ratio(), Fraction(1)),
+            notices=tuple(notices),
+        )
+
+    @property
+    def kubelet_may_pin(self) -> bool:
+        """The static CPU policy refuses to start unless some CPU is reserved."""
+        return self.allocatable.millicores < self.capacity.millicores
+
+
+def _system_cpus(text: str) -> frozenset[int]:
+    given = lenient.parse_annotation(text, _SystemCpus)
+    return parse_cpuset(given.cpuset) if given.cpuset_exclusive else frozenset()

@@ -1,0 +1,41 @@
+"""A pod with the few more fields that only its own node's agent reads."""
+
+from koord.api.meta import Struct
+from koord.api.pod import ContainerStatus, Pod, PodSpec, PodStatus, Resources
+
+
+class _Spec(PodSpec, frozen=True, kw_only=True):
+    termination_grace_period_seconds: int = 30
+
+
+class _ContainerStatus(ContainerStatus, frozen=True, kw_only=True):
+    resources: Resources | None = None
+
+
+class _Condition(Struct, frozen=True, kw_only=True):
+    type: str = ""
+    status: str = ""
+
+
+class _Status(PodStatus, frozen=True, kw_only=True):
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+    init_container_statuses: tuple[_ContainerStatus, ...] = ()
+    conditions: tuple[_Condition, ...] = ()
+    resize: str = ""  # Until 1.32. Conditions replaced it.
+
+
+class LocalPod(Pod, frozen=True, kw_only=True):
+    spec: _Spec = _Spec()
+    status: _Status = _Status()
+
+    @property
+    def is_being_resized(self) -> bool:
+        """Whether the kubelet is about to write another CPU limit. It is not while it defers the change."""
+        waits = any((each.type, each.status) == ("PodResizePending", "True") for each in self.status.conditions)
+        if waits or self.status.resize in ("Deferred", "Infeasible"):
+            return False
+        wanted = {each.name: each.resources.limit("cpu") for each in self.spec.all_containers}
+        return any(
+            each.resources is not None and 0 < each.resources.limit("cpu") != wanted.get(each.name)
+            for each in (*self.status.init_container_statuses, *self.status.container_statuses)
+        )

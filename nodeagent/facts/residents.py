@@ -1,0 +1,122 @@
+"""The pods that have a cgroup on this node, each with all that can be worked out from its object alone."""
+
+import logging
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+from koord.api import classes, names
+from koord.api.amounts import Amounts
+from koord.api.classes import QoS, Tier
+from nodeagent.cgroups import knobs
+from nodeagent.cgroups.discovery import Layout, container_directories
+from nodeagent.cgroups.hierarchy import Hierarchy
+from nodeagent.facts.asks import Asks, Caps
+from nodeagent.facts.pods import LocalPod
+from nodeagent.strategies.batch_limits import Limits, batch_limits
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Resident:
+    """It is replaced when its pod changes, and so compares by identity."""
+
+    pod: LocalPod
+    directory: str
+    containers: dict[str, str]  # Their cgroups, by name.
+    tier: Tier
+    label: QoS | None
+    asks: Asks
+    limits: Limits | None
+    batch_request: Amounts
+    mid_request: Amounts
+    cpu_request_millicores: int
+    is_being_resized: bool
+    pinned_by_kubelet: frozenset[int] = frozenset()
+
+    @classmethod
+    def of(cls, pod: LocalPod, directory: str, containers: dict[str, str], ratio: Fraction, caps: Caps) -> "Resident":
+        """`ratio` is the node's CPU normalization. Raises ValueError."""
+        tier, label, limits = classes.tier(pod), classes.declared_qos(pod), batch_limits(pod, ratio)
+        is_batch = tier is Tier.BEST_EFFORT or label is QoS.BE or limits is not None
+        return cls(
+            pod,
+            directory,
+            containers,
+            tier,
+            label,
+            Asks.of(pod, caps, is_batch=is_batch),
+            limits,
+            Amounts.read(pod.spec.request, names.BATCH) if limits else Amounts(),
+            Amounts.read(pod.spec.request, names.MID) if limits else Amounts(),
+            Amounts.read(pod.spec.request).millicores,
+            pod.is_being_resized,
+        )
+
+    @property
+    def uid(self) -> str:
+        return self.pod.metadata.uid
+
+    @property
+    def is_suppressed(self) -> bool:
+        """Only the BestEffort tier can be held back. A pod elsewhere counts as a service, whatever its label."""
+        return self.tier is Tier.BEST_EFFORT
+
+    def part_at(self, directory: str) -> str:
+        """What to call one of its cgroups."""
+        name = next((name for name, its in self.containers.items() if its == directory), None)
+        return "the pod" if directory == self.directory else f"container {name}" if name else "an unnamed container"
+
+
+class Inventory:
+    """Remembers each resident until its pod changes. Any thread may call it."""
+
+    def __init__(self, hierarchy: Hierarchy, caps: Caps) -> None:
+        self._hierarchy, self._caps = hierarchy, caps
+        self._lock = threading.Lock()
+        self._known: dict[str, Resident] = {}
+        self._unreadable: dict[str, LocalPod] = {}
+        self._ratio = Fraction(1)
+
+    def residents(self, pods: Iterable[LocalPod], layout: Layout, cpu_ratio: Fraction) -> tuple[Resident, ...]:
+        with self._lock:
+            known, unreadable = self._known if cpu_ratio == self._ratio else {}, self._unreadable
+            self._known, self._unreadable, self._ratio = {}, {}, cpu_ratio
+            for pod in pods:
+                uid = pod.metadata.uid
+                if not pod.is_live or (directory := layout.directory_of(pod)) is None:
+                    continue
+                try:
+                    self._known[uid] = self._current(known.get(uid), pod, directory)
+                except ValueError as error:
+                    self._unreadable[uid] = pod
+                    if unreadable.get(uid) is not pod:
+                        log.warning("cannot work out a pod's limits", extra={"pod": pod.key, "error": error})
+            return tuple(self._known.values())
+
+    def _current(self, known: Resident | None, pod: LocalPod, directory: str) -> Resident:
+        """A container's cgroup is there before its ID is in the status, so only a new status can name another."""
+        if known and known.pod is pod and known.directory == directory:
+            return known
+        containers = container_directories(self._hierarchy, pod, directory)
+        resident = Resident.of(pod, directory, containers, self._ratio, self._caps)
+        return (
+            replace(resident, pinned_by_kubelet=self._pinned(resident))
+            if resident.tier is Tier.GUARANTEED
+            else resident
+        )
+
+    def _pinned(self, resident: Resident) -> frozenset[int]:
+        """The kubelet's static policy gives a Guaranteed container just as many CPUs as it requests."""
+        pinned: set[int] = set()
+        for each in resident.pod.spec.all_containers:
+            with suppress(KeyError, OSError, ValueError):
+                cpus = knobs.effective_cpus(self._hierarchy, resident.containers[each.name])
+                if len(cpus) == each.resources.request("cpu") and cpus < knobs.effective_cpus(
+                    self._hierarchy, resident.directory
+                ):
+                    pinned |= cpus
+        return frozenset(pinned)

@@ -1,0 +1,51 @@
+"""All that a strategy may know."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from nodeagent.cgroups.discovery import Layout
+from nodeagent.facts.kernel import Kernel
+from nodeagent.facts.node import NodeFacts
+from nodeagent.facts.residents import Resident
+from nodeagent.facts.settings import Settings
+from nodeagent.facts.topology import Cpu
+from nodeagent.usage.meter import Use
+
+FRESH_SECONDS = 2.5
+
+
+class Moment(NamedTuple):
+    """The CPU figures of one tick, in millicores, for the strategies that go by a mean."""
+
+    at: float
+    node: float
+    shared_pool: float = 0  # What pods labelled LSE, LSR or BE do not use.
+    batch: float = 0  # The BestEffort tier's use.
+    batch_request: float = 0
+    batch_limit: float = 0  # What the tier's CPUs and quota really allow.
+
+
+class Bandwidth(NamedTuple):
+    """One cgroup's CFS quota, in millicores."""
+
+    first: int  # Before we wrote it.
+    current: int
+    is_throttled: bool = False
+    used: float | None = None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    at: float  # Monotonic time.
+    kernel: Kernel
+    node: NodeFacts
+    settings: Settings
+    layout: Layout
+    residents: tuple[Resident, ...]
+    use: Use | None = None  # None without fresh measurements.
+    recent: tuple[Moment, ...] = ()  # The oldest first.
+    cpus: tuple[Cpu, ...] = ()  # Those that the BestEffort tier would have without us.
+    bandwidths: dict[str, Bandwidth] = field(default_factory=dict)  # By directory, for limited cgroups that may burst.
+
+    def window(self, seconds: float) -> list[Moment]:
+        return [each for each in self.recent if each.at > self.at - seconds + 0.5]  # A tick is about a second.

@@ -1,0 +1,24 @@
+"""The agent's feature gates, under Koordinator's names. A strategy needs its gate, and its switch in the NodeSLO."""
+
+from enum import StrEnum
+
+
+class Gate(StrEnum):
+    BATCH_RESOURCE = "BatchResource"
+    SUPPRESS = "BECPUSuppress"
+    BURST = "CPUBurst"
+    GROUP_IDENTITY = "GroupIdentity"
+    CORE_SCHED = "CoreSched"
+    BE_MEMORY_EVICT = "BEMemoryEvict"
+    BE_CPU_EVICT = "BECPUEvict"
+    MEMORY_ALLOCATABLE_EVICT = "MemoryAllocatableEvict"
+    CPU_ALLOCATABLE_EVICT = "CPUAllocatableEvict"
+    MEMORY_EVICT = "MemoryEvict"
+    CPU_EVICT = "CPUEvict"
+    PRESSURE = "PSICollector"
+
+
+ON_BY_DEFAULT = frozenset(
+    {Gate.BATCH_RESOURCE, Gate.SUPPRESS, Gate.BURST, Gate.GROUP_IDENTITY, Gate.BE_MEMORY_EVICT, Gate.BE_CPU_EVICT}
+)
+FEATURE_GATES = {gate.value: gate in ON_BY_DEFAULT for gate in Gate}

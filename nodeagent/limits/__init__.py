@@ -1,1 +1,0 @@
-"""Enforcing the batch requests and limits that the kubelet does not understand."""
