@@ -6,7 +6,7 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 # The first one found.
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
-.PHONY: demo test test-unit test-cluster test-strict test-faults test-vela test-full lint generate image clean
+.PHONY: demo test test-unit test-cluster test-strict test-faults test-agent test-vela test-full bench lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
@@ -30,12 +30,20 @@ test-strict: .venv/installed-dev
 test-faults: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 0 --no-addon -- $(BIN)/pytest -q tests/cluster/faults
 
+# A hundred pod starts, a memory leak, and an agent, a guard and a kubelet that are killed.
+test-agent: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 1 --no-vela -- $(BIN)/pytest -v tests/cluster/long
+
 # These are skipped unless vela and vela-core are on PATH.
 test-vela: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
 
-test-full: test test-vela
+test-full: test test-agent test-vela
 	$(BIN)/pytest -v tests/slow tests/guest
+
+# UPSTREAM=path/to/koordlet adds Koordinator's agent. It redraws the README's chart.
+bench: .venv/installed
+	$(BIN)/python -m benchmarks.latency --chart docs/latency.svg $(if $(UPSTREAM),--upstream $(UPSTREAM))
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 
 import errno
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from koord.api.cpuset import format_cpuset
@@ -47,19 +47,24 @@ class Writer:
     def acts(self) -> bool:
         return not (self.dry_run or self.observe_only)
 
-    def apply(self, wishes: Iterable[Wish], keeps: Callable[[str, Entry], bool], *, now: float) -> Result:
+    def apply(
+        self, wishes: Iterable[Wish], keeps: Callable[[str, Entry], bool], *, now: float, upkeep: Collection[Wish] = ()
+    ) -> Result:
         """Grants the wishes, and restores each recorded file that none of them covers, unless `keeps` says so.
 
-        A value that is no longer ours is not restored. One write that fails stops no other.
+        A value that is no longer ours is not restored. One write that fails stops no other. The wishes in
+        `upkeep` are granted even with `observe_only`.
         """
         known, result = self._watched, Result()
         self._watched = {
             wish: known.get(wish) or _Watched(now, [knobs.file_of(self.hierarchy, wish.directory, wish.knob)])
-            for wish in wishes
+            for wish in (*wishes, *upkeep)
         }
         planned = self._differences(result, now)
         if not self.acts:
-            planned, result.withheld = [], sorted(planned, key=knobs.write_order)
+            granted = set() if self.dry_run else set(upkeep)
+            result.withheld = sorted((each for each in planned if each.wish not in granted), key=knobs.write_order)
+            planned = [each for each in planned if each.wish in granted]
         covered = {file for watched in self._watched.values() for file in watched.files} if self.acts else set()
         if self.dry_run:
             return result
@@ -74,6 +79,9 @@ class Writer:
         done = set(spare) - result.stuck.keys()
         self._keep_only(lambda file: file not in done)
         return result
+
+    def has_written(self, wish: Wish) -> bool:
+        return knobs.file_of(self.hierarchy, wish.directory, wish.knob) in self.record.entries
 
     def forget_vanished(self) -> None:
         self._keep_only(self.hierarchy.has)

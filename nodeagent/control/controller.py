@@ -13,7 +13,7 @@ from nodeagent.cgroups.record import Entry
 from nodeagent.cgroups.writer import Result, Writer
 from nodeagent.control.cookies import Cookies
 from nodeagent.control.pacer import Pacer
-from nodeagent.control.plan import Plan
+from nodeagent.control.plan import Plan, quota_ceiling, standing_quotas
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import FRESH_SECONDS, Snapshot
@@ -58,7 +58,11 @@ class Controller:
             directory = self.writer.hierarchy.directory_of(file)
             return not leaving or directory in running or directory.rpartition("/")[0] in running
 
-        result = self.writer.apply(plan.wishes, keeps, now=now)
+        standing = []
+        if not forced and (self.writer.observe_only or Gate.BATCH_RESOURCE not in snapshot.settings.gates):
+            ceiling = quota_ceiling(snapshot, plan.suppression) if self.writer.acts else None
+            standing = standing_quotas(snapshot, self.writer.has_written, ceiling)
+        result = self.writer.apply(plan.wishes, keeps, now=now, upkeep=standing)
         if not self.writer.dry_run:
             self.cookies.apply(plan.ranking.groups if self.writer.acts else {}, now=now)
         return Round(plan, result)

@@ -1,6 +1,6 @@
 """Puts the strategies' decisions together, so that each file has one wish. It does no I/O."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from koord.api.nodemetric import Feature
@@ -38,8 +38,7 @@ class Plan:
             # Each time that batch work comes back from being throttled, it delays a service. Neither of these two
             # keeps it off the services' CPUs, so with them it is throttled less often, for longer.
             is_close = suppression.feature.mechanism == "adaptive" or cpu_qos.wants_idle(snapshot)
-            # v1 refuses a tier's quota below any of its pods'.
-            ceiling = suppression.quota_millicores if snapshot.kernel.version == 1 else None
+            ceiling = quota_ceiling(snapshot, suppression)
             for resident in snapshot.residents:
                 terms = (ceiling, long_period if is_close else None) if resident.is_suppressed else (None, None)
                 wishes += _batch_limits(resident, *terms)
@@ -64,6 +63,21 @@ class Plan:
             *self.ranking.notices.get(resident, ()),
             *self.bursting.notices.get(resident.uid, ()),
         ]
+
+
+def quota_ceiling(snapshot: Snapshot, suppression: Suppression) -> int | None:
+    """v1 refuses a tier's quota below any of its pods'."""
+    return suppression.quota_millicores if snapshot.kernel.version == 1 else None
+
+
+def standing_quotas(snapshot: Snapshot, is_recorded: Callable[[Wish], bool], ceiling: int | None) -> list[Wish]:
+    """For an agent that sets no limits. Those that it set earlier stay, but a tier's quota may have cut them."""
+    wishes = (
+        wish
+        for each in snapshot.residents
+        for wish in _batch_limits(each, ceiling if each.is_suppressed else None, None)
+    )
+    return [wish for wish in wishes if wish.knob is Knob.CPU_LIMIT and is_recorded(wish)]
 
 
 def _batch_limits(resident: Resident, ceiling: int | None, period: int | None) -> Iterator[Wish]:

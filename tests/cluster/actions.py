@@ -138,6 +138,23 @@ def limits(pod, container=None):
     return tuple(line.split()[0] for line in lines)
 
 
+def tier_file(node, name):
+    """One of the BestEffort tier's files."""
+    controller = "" if Path("/sys/fs/cgroup/cgroup.controllers").exists() else name.partition(".")[0]
+    return run("on-node", node, "cat", f"/sys/fs/cgroup/{controller}/kubepods/besteffort/{name}").stdout.strip()
+
+
+def features(node):
+    return {each["name"]: each for each in get("nodemetric", node)["status"].get("features", [])}
+
+
+def agent_process(node, container):
+    """The ID of a process of the sandbox's own agent."""
+    (pod,) = our_pods("koordlet", node)
+    folder = Path(cgroup_files(pod, container)[0].replace("besteffort", "burstable")).parent
+    return int(run("on-node", node, "cat", folder / "cgroup.procs").stdout.split()[0])
+
+
 def restart(service):
     """The sandbox starts a service again when it exits."""
     file = Path(os.environ["KOORD_SANDBOX"], f"{service}.pid")

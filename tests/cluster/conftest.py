@@ -12,7 +12,7 @@ from tests.builders import BATCH_CPU, EXAMPLES, raw_pod, raw_profile
 from tests.cluster.actions import FAST_REPORTS, OURS, STRATEGY, allocatable, apply, webhook_replicas_agree
 from tests.support import eventually, kubectl, require
 
-collect_ignore = ["faults", "strict"]  # Each needs a sandbox of its own, so it runs only when it is named.
+collect_ignore = ["faults", "long", "strict"]  # Each needs a sandbox of its own, so it runs only when it is named.
 
 
 @pytest.fixture(autouse=True)

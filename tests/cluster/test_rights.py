@@ -20,6 +20,7 @@ from tests.support import kubectl
         ("koordlet", "get nodes --subresource=proxy"),
         ("koordlet", "patch nodes --subresource=status"),
         ("koordlet", "patch pods"),
+        ("koordlet", "delete pods"),
         ("koordlet", f"get secrets -n {OURS}"),
         ("koord-manager", "patch nodes"),
         ("koord-manager", "patch pods"),

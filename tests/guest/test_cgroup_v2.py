@@ -19,7 +19,7 @@ def _emulator():
 
 
 def test_the_agents_cgroup_code():
-    code, output = machine.run(f"test -e /sys/fs/cgroup/cgroup.controllers && {PYTEST} tests/cgroups", seconds=900)
+    code, output = machine.run(f"test -e /sys/fs/cgroup/cgroup.controllers && {PYTEST} tests/cgroups", seconds=1800)
 
     assert code == 0, output
 

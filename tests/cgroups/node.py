@@ -1,0 +1,79 @@
+"""Pods' cgroups below a real cgroup of the test's own, and an agent for them."""
+
+import os
+import signal
+import subprocess
+import time
+import uuid
+
+from benchmarks.tree import Core, Tree
+from nodeagent.cgroups import knobs
+from nodeagent.cgroups.knobs import Knob
+from tests.builders import BE, batch, container, pod_in
+
+BUSY = "while :; do :; done"
+ALL_CPUS = frozenset(os.sched_getaffinity(0))
+# With a ceiling of nothing, the budget is the least that a policy gives.
+NO_ROOM = {"enable": True, "cpuSuppressThresholdPercent": 0}
+IDLE = {"beClass": {"cpuQOS": {"enable": True, "schedIdle": 1}}}
+_FILES = ("cpu.shares", "cpu.weight", "cpu.cfs_", "cpu.max", "cpu.idle", "cpuset.cpus", "memory.limit_in", "memory.max")
+
+
+class Node(Tree):
+    def __init__(self, top, folder, *, systemd):
+        super().__init__(top, folder, systemd=systemd)
+        self.state, self.is_v2, self.batch_tier = folder, top.is_v2, self.tier("besteffort")
+        self.agent, self.now, self._processes = Core(self, folder), 0.0, []
+
+    def batch_pod(self, *containers, **fields):
+        containers = containers or [container(limits=batch("1500", "1Gi"))]
+        return self.add(_pod(*containers, labels=BE, **fields), "besteffort")
+
+    def service(self, limit=None, **fields):
+        limits = {"cpu": f"{limit}m"} if limit else None
+        return self.add(_pod(container(requests={"cpu": "10m"}, limits=limits), **fields), "burstable")
+
+    def restart_agent(self, **options):
+        slo, self.agent = self.agent.slo, Core(self, self.state, **options)
+        self.agent.slo = slo
+
+    def tick(self, times=1, **options):
+        """On a clock of its own, on which each is two seconds after the last."""
+        for _ in range(times):
+            self.now += 2
+            done = self.agent.tick(self.now, **options)[1]
+        return done
+
+    def live_tick(self, pause=0.5):
+        time.sleep(pause)
+        return self.agent.tick(time.monotonic())[1]
+
+    def start(self, directory, *command):
+        command = self.group(directory).wrap(["timeout", "120", *(command or ("sh", "-c", BUSY))])
+        self._processes.append(process := subprocess.Popen(command, start_new_session=True))
+        while not list(self.hierarchy.members(directory)):
+            assert process.poll() is None
+            time.sleep(0.01)
+        return process
+
+    def stop_all(self):
+        while self._processes:
+            os.killpg((process := self._processes.pop()).pid, signal.SIGKILL)
+            process.wait()
+
+    def cpus(self, directory):
+        return knobs.effective_cpus(self.hierarchy, directory)
+
+    def quota(self, directory):
+        """In millicores. Unlimited is None."""
+        return knobs.quota_millicores(self.read(directory, Knob.CPU_LIMIT), knobs.period_of(self.hierarchy, directory))
+
+    def files(self, *below):
+        """What every file holds that the agent might write."""
+        folders = {folder for directory in below or [""] for folder in self.group(directory).folders.values()}
+        found = (each for folder in folders for each in folder.rglob("*") if each.name.startswith(_FILES))
+        return {each: each.read_text() for each in found if not each.name.endswith(("effective", "usage_in_bytes"))}
+
+
+def _pod(*containers, **fields):
+    return pod_in("default", *containers, name=uuid.uuid4().hex[:8], metadata={"uid": str(uuid.uuid4())}, **fields)

@@ -1,0 +1,78 @@
+"""An agent that is killed between any two writes, and another that finds every feature switched off."""
+
+import os
+import signal
+
+import pytest
+
+from nodeagent.cgroups.hierarchy import Hierarchy
+from tests.cgroups.node import IDLE, NO_ROOM
+
+EVERYTHING = {"resourceQOSStrategy": IDLE, "cpuBurstStrategy": {"policy": "auto"}}
+
+
+def busy_life(node, policy):
+    """It switches things on, moves them, and switches them off."""
+    node.agent.configure(resourceUsedThresholdWithBE=NO_ROOM | {"cpuSuppressPolicy": policy}, **EVERYTHING)
+    node.tick(2)
+    taken = ",".join(map(str, sorted(node.cpus(node.batch_tier))[:1]))
+    node.agent.describe_node(annotations={"node.koordinator.sh/reservation": f'{{"reservedCPUs": "{taken}"}}'})
+    node.tick()
+    node.agent.configure()
+    node.tick()
+
+
+def is_killed_at(write_number, node, policy):
+    if (child := os.fork()) == 0:
+        write, count = Hierarchy.write, iter(range(1, 10**6))
+
+        def fatal(self, file, text):
+            if next(count) == write_number:
+                os.kill(os.getpid(), signal.SIGKILL)
+            write(self, file, text)
+
+        Hierarchy.write = fatal
+        try:
+            busy_life(node, policy)
+        finally:
+            os._exit(0)
+    return os.waitpid(child, 0)[1] == signal.SIGKILL
+
+
+@pytest.mark.parametrize("policy", ["cpuset", "cfsQuota"])
+def test_d18_every_file_returns_to_its_first_value(node, policy):
+    node.service(500)
+    pod, app, _ = node.batch_pod()
+    first = node.files()
+    node.tick()
+    limited, kills = node.files(), 0
+
+    while is_killed_at(kills + 1, node, policy):
+        kills += 1
+        assert node.quota(pod) <= 1500 >= node.quota(app), f"a limit was lifted before write {kills}"
+        node.restart_agent()
+        node.tick(2)
+        assert node.files() == limited, f"killed before write {kills}"
+
+    assert kills > 15
+    node.restart_agent()
+    node.tick(leaving=True, forced=True)
+    assert node.files() == first
+    assert list(node.state.glob("*.json")) == []
+
+
+@pytest.mark.parametrize("policy", ["cpuset", "cfsQuota"])
+@pytest.mark.parametrize("options", [{"gates": ()}, {"observe_only": True}], ids=["gates closed", "observing"])
+def test_d18_an_agent_that_may_not_act_puts_back_all_but_batch_limits(node, policy, options):
+    node.service(500)
+    node.batch_pod()
+    node.tick()
+    limited = node.files()
+    node.agent.configure(resourceUsedThresholdWithBE=NO_ROOM | {"cpuSuppressPolicy": policy}, **EVERYTHING)
+    node.tick(2)
+    assert node.files() != limited
+
+    node.restart_agent(**options)
+    node.tick(2)
+
+    assert node.files() == limited
