@@ -77,7 +77,8 @@ class Agent:
         for informer in (self._pods, marker):
             informer.subscribe(self._bell.ring_with_news)
         self._metrics.subscribe(lambda _old, _new: self._reports.add(name))
-        daemon.health.ready += (self._sentinel.probed, lambda: self._problem)
+        daemon.health.ready.append(lambda: self._problem)
+        daemon.health.on_kubelet_probe.append(self._sentinel.probed)
         daemon.health.pages["pods"] = self._account
         daemon.health.metric_paths |= {
             "/external-metrics": lambda name: name in metrics.EXTERNAL,

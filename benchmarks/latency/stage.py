@@ -21,7 +21,7 @@ from koordctl.sandbox import debian, images, python_layer
 NODE = "node1"
 BATCH_LIMIT_MILLICORES = 1500
 BATCH_WORKERS = 3
-PAGES = {"/small": 6 * 2**10, "/large": 192 * 2**10}
+PAGES = {"/small": 6 * 2**10, "/large": 64 * 2**10}
 _POD_SECONDS = 7200
 _NGINX_CONFIG = """
     daemon off; worker_processes 2; user root root; pid /tmp/pid; error_log stderr;

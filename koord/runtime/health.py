@@ -26,6 +26,7 @@ class Health:
     def __init__(self) -> None:
         self.live: list[Check] = []
         self.ready: list[Check] = []
+        self.on_kubelet_probe: list[Callable[[], None]] = []
         # The paths that serve metrics, each with a test of which names it shows.
         self.metric_paths: dict[str, Callable[[str], bool]] = {"/metrics": lambda _name: True}
         # By the first part of a path: gives JSON for the rest of it, or None if there is no such thing.
@@ -71,6 +72,9 @@ def serve(health: Health, address: tuple[str, int]) -> socketserver.TCPServer:
 
         def do_GET(self) -> None:
             content_type = _TEXT
+            if self.headers.get("User-Agent", "").startswith("kube-probe/"):
+                for listener in health.on_kubelet_probe:
+                    listener()
             match self.path.partition("?")[0]:
                 case "/healthz":
                     text, status = health.healthz()

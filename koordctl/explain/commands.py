@@ -93,7 +93,14 @@ def _from_cluster(client: Client, names: list[str], namespace: str, settings: Se
             continue
         ratio = live.cpu_ratio_of(client, whole["spec"].get("nodeName", ""))
         found.append(
-            explain_running(live.subject_of(whole), scene, catalog, settings, ratio, live.account_of(client, whole))
+            explain_running(
+                live.subject_of(whole),
+                scene,
+                catalog,
+                settings,
+                ratio,
+                live.account_of(client, whole, settings.own_namespace),
+            )
         )
     if found:
         terminal.warn_all(scene.warnings)

@@ -89,17 +89,19 @@ def settings_of(client: Client) -> Settings:
     return Settings(namespace, parse_feature_gates(",".join(known), FEATURE_GATES))
 
 
-def account_of(client: Client, pod: Json) -> Account:
+def account_of(client: Client, pod: Json, addon_namespace: str) -> Account:
     """From the agent on the pod's node, through the API server. What cannot be had is a remark."""
     node, uid = pod["spec"].get("nodeName", ""), pod["metadata"]["uid"]
     if not node:
         return Account()
     try:
         agents = client.list_all(
-            Pod, labels=f"app.kubernetes.io/name=koordlet,{_PART_OF}", fields=f"spec.nodeName={node}"
+            Pod, addon_namespace, labels=f"app.kubernetes.io/name=koordlet,{_PART_OF}", fields=f"spec.nodeName={node}"
         )
         if (agent := next((each for each in agents.items if each.status.phase == "Running"), None)) is None:
-            return Account(remarks=(f"no node agent runs on {node}, so nothing is being enforced",))
+            return Account(
+                remarks=(f"no node agent of {addon_namespace} runs on {node}, so nothing is being enforced",)
+            )
         path = path_of(Pod.KIND, agent.metadata.namespace, f"{agent.name}:{AGENT_PORT}", "proxy").replace("%3A", ":")
         return decode(
             replace(client, timeout=_AGENT_SECONDS).send("GET", f"{path}/pods/{quote(uid, safe='')}"), Account

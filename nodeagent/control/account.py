@@ -76,7 +76,7 @@ def _remarks(resident: Resident, plan: Plan, writer: Writer) -> Iterator[str]:
     if not writer.acts:
         yield "the agent only observes, so it writes none of this"
     if resident.asks.opts_out:
-        yield "it has opted out, so the agent leaves it alone"
+        yield "it has opted out, so the agent writes nothing to its cgroups"
     if resident.is_being_resized:
         yield "it is being resized, so it does not burst"
     if group := plan.ranking.groups.get(resident):

@@ -15,6 +15,8 @@ from nodeagent.strategies import adaptive, suppress
 from nodeagent.strategies.adaptive import Allowance, Trend
 from nodeagent.strategies.suppress import Suppression
 
+_PART_OF = "app.kubernetes.io/part-of"
+
 
 class Pacer:
     """The control loop calls `follow` with each snapshot, and reads `allowance`."""
@@ -43,7 +45,8 @@ class Pacer:
             self._is_on.set()
 
     def _is_service(self, resident: Resident) -> bool:
-        is_ours = resident.pod.metadata.namespace == self._own_namespace
+        metadata = resident.pod.metadata
+        is_ours = (metadata.namespace, metadata.labels.get(_PART_OF)) == (self._own_namespace, "koordinator")
         return not (resident.is_suppressed or resident.limits or is_ours or resident.label in (QoS.BE, QoS.SYSTEM))
 
     def run(self, stop: threading.Event) -> None:

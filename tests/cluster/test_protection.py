@@ -40,7 +40,7 @@ def thresholds(**fields):
     return {"clusterStrategy": {"enable": True, "memoryEvictThresholdPercent": 99, **fields}}
 
 
-def test_with_nothing_switched_on_the_agent_writes_nothing_to_a_service(namespace):
+def test_with_nothing_switched_on_the_agent_writes_nothing_to_a_service(lending, namespace):
     pod = start(namespace, "quiet", container(limits={"cpu": "50m"}, command=BUSY), labels={QOS: "LS"})
 
     eventually(lambda: "quiet" in str(get("nodemetric", "node2")["status"]["podsMetric"]), 90)

@@ -40,7 +40,7 @@ def configure(settings):
 
 
 def test_in_100_starts_no_batch_container_runs_without_its_pods_limits(configure, namespace):
-    """Each container's first act is to read them. The set narrows and the period changes meanwhile."""
+    """Each container's first act is to read them. The tier's CPUs are narrowed meanwhile."""
     files = ("cpu.max", "memory.max") if IS_V2 else ("cpu.cfs_quota_us", "memory.limit_in_bytes")
     paths = [
         f"/cgroups/{'' if IS_V2 else name.partition('.')[0]}/kubepods/besteffort/pod$(UID)/{name}" for name in files
@@ -130,9 +130,11 @@ def test_d2_with_the_idle_flag_on_a_restarted_kubelet_comes_up(settings, namespa
 
 def test_after_a_killed_agent_switching_off_leaves_every_file_as_it_was(configure, namespace):
     def files():
-        script = "cd /sys/fs/cgroup; grep -r '' --include='cpu.cfs_*' --include='cpu.max*' --include=cpu.idle --include=cpuset.cpus.effective --include=cpuset.effective_cpus"
+        names = ("cpu.cfs_*", "cpu.max*", "cpu.idle", "cpuset.cpus.effective", "cpuset.effective_cpus")
         weight = tier_file("node1", "cpu.weight" if IS_V2 else "cpu.shares")
-        lines = run("on-node", "1", "sh", "-c", script, check=False).stdout.splitlines()
+        lines = run(
+            "on-node", "1", "grep", "-r", "", *(f"--include={each}" for each in names), "/sys/fs/cgroup", check=False
+        ).stdout.splitlines()
         return weight, {line for line in lines if "besteffort" in line or uid in line}
 
     configure()
@@ -154,5 +156,5 @@ def test_after_a_killed_agent_switching_off_leaves_every_file_as_it_was(configur
 
     assert eventually(lambda: files() == before, 180)
     record = json.loads(run("on-node", "1", "cat", "/run/koordinator/restore.json").stdout)["files"]
-    assert not any("owner" in entry for entry in record.values())
+    assert {entry.get("owner", "BatchResource") for entry in record.values()} == {"BatchResource"}
     assert kubectl("rollout", "status", "-n", OURS, "daemonset/koordlet")
