@@ -1,6 +1,7 @@
 """Gives each core scheduling group one cookie, and takes it back. The kernel holds the cookies, so none is stored."""
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -43,7 +44,7 @@ class Cookies:
             log.warning("cannot read which pods have cookies", extra={"path": self._path, "error": error})
 
     def apply(self, groups: Mapping[Resident, Group], *, now: float) -> None:
-        if not (groups or self.touched) or (groups == self._done[0] and now < self._done[1] + _RECHECK_SECONDS):
+        if groups == self._done[0] and (not (groups or self.touched) or now < self._done[1] + _RECHECK_SECONDS):
             return
         self._done, wanted = (groups, now), frozenset(each.directory for each in groups)
         try:
@@ -67,6 +68,7 @@ class Cookies:
     def _unite(self, directories: list[str], taken: set[int] | None, failures: dict[str, str]) -> int:
         """Gives their processes one cookie that is not `taken`. With None, it gives them none."""
         owners = {process: each for each in directories for process in self._hierarchy.members(each)}
+        owners.pop(os.getpid(), None)  # Only a thread that has no cookie can take one away, and threads inherit ours.
         cookies = {}
         for process, directory in owners.items():
             try:

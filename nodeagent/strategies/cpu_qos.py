@@ -165,6 +165,8 @@ def _notices(resident: Resident, settings: Settings, caps: Caps, in_force: bool)
     ask = resident.asks.cpu_qos
     if not in_force:
         yield Notice("AnnotationIgnored", f"{names.CPU_QOS} has no effect: group identity is not in force on this node")
-    elif ask and ask.enable and (granted := _pod_identity(resident, settings, caps)) < (ask.group_identity or granted):
-        message = f"the administrator caps {names.CPU_QOS}: groupIdentity {ask.group_identity} acts as {granted}"
+        return
+    asked = ask.group_identity if ask and ask.enable else None
+    if asked is not None and (granted := _pod_identity(resident, settings, caps)) < asked:
+        message = f"the administrator caps {names.CPU_QOS}: groupIdentity {asked} acts as {granted}"
         yield Notice("AnnotationCapped", message)

@@ -108,9 +108,9 @@ def _by_use(resource: _Resource, snapshot: Snapshot, use: Use, gate: Gate) -> Fi
     return Finding(why, [Demand(gate, release, why, candidates, used)])
 
 
-def _window(snapshot: Snapshot) -> list[Moment]:
-    """Empty unless the samples cover a third of it."""
-    window = snapshot.window(snapshot.settings.window_seconds)
+def _window(snapshot: Snapshot, *, of_batch: bool = False) -> list[Moment]:
+    """Empty unless the samples cover a third of it. The tier is measured only while its evictor is on."""
+    window = [each for each in snapshot.window(snapshot.settings.window_seconds) if each.batch_limit or not of_batch]
     return window if len(window) * 3 >= snapshot.settings.window_seconds else []
 
 
@@ -127,8 +127,10 @@ def _by_satisfaction(snapshot: Snapshot, use: Use, gate: Gate) -> Finding:
         return _unusable(f"there is no cpuEvictPolicy {str(given.cpu_evict_policy)[:64]!r}")
     too_long = (given.cpu_evict_time_window_seconds or 0) > MAX_WINDOW_SECONDS
     problem = f"cpuEvictTimeWindowSeconds acts as {MAX_WINDOW_SECONDS}" if too_long else ""
-    if not (window := _window(snapshot)):
+    if not (window := _window(snapshot, of_batch=True)):
         return Finding("samples cover less than a third of cpuEvictTimeWindowSeconds", problem=problem)
+    if window[-1].at != snapshot.recent[-1].at:
+        return Finding("the BestEffort tier could not be measured just now", problem=problem)
     busy = 90 if given.be_usage_threshold_percent is None else given.be_usage_threshold_percent
     releases = []
     for moment in (Moment(*map(fmean, zip(*window, strict=True))), window[-1]):
@@ -137,7 +139,7 @@ def _by_satisfaction(snapshot: Snapshot, use: Use, gate: Gate) -> Finding:
             if given.cpu_evict_policy == "evictByAllocatable"
             else moment.batch_limit
         )
-        if not (limit and moment.batch_request):
+        if not moment.batch_request:
             return Finding("no batch CPU is requested", problem=problem)
         satisfaction = 100 * limit / moment.batch_request
         figures = f"batch pods request {moment.batch_request:.0f}m and may have {limit:.0f}m, or {satisfaction:.0f}%"
