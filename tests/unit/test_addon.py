@@ -89,12 +89,13 @@ def test_what_others_need_comes_first_and_the_webhooks_last(objects):
 def test_only_the_agent_is_root_and_nothing_is_privileged(objects):
     for name, spec in pod_specs(objects).items():
         assert (spec["securityContext"]["runAsUser"] == 0) == (name == "koordlet")
-        assert not {"hostPID", "hostNetwork"} & set(spec)
-        assert spec["containers"][0]["securityContext"] == {
-            "readOnlyRootFilesystem": True,
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-        }
+        assert {"hostPID", "hostNetwork"} & set(spec) == ({"hostPID"} if name == "koordlet" else set())
+        for container in spec["containers"]:
+            assert container["securityContext"] == {
+                "readOnlyRootFilesystem": True,
+                "allowPrivilegeEscalation": False,
+                "capabilities": {"drop": ["ALL"]},
+            }
 
 
 def test_nothing_is_declared_that_a_process_or_a_user_writes(objects):

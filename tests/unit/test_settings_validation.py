@@ -84,7 +84,8 @@ def test_a_bad_value_is_refused_by_key_and_field(key, value, cause):
         ({COLOCATION: {"enabel": True}}, "unknown field enabel is ignored; did you mean enable?"),
         ({COLOCATION: {"cpuCalculatePolicy": "request"}}, "acts as usage"),
         ({BURST: cluster(policy="Auto")}, "clusterStrategy.policy 'Auto' is not one of"),
-        ({BURST: cluster(policy="auto")}, "cpu-burst-config: it has no effect"),
+        ({SYSTEM: cluster(minFreeKbytesFactor=100)}, "system-config: it has no effect"),
+        ({QOS: cluster(lsClass={"memoryQOS": {"enable": True}})}, "memoryQOS has no effect"),
         ({"colocation_config": {}}, "did you mean colocation-config?"),
         ({"resource-amplification-config": "{"}, "truncated"),
     ],
@@ -94,6 +95,16 @@ def test_what_is_let_through_with_a_warning(data, warning):
 
     assert response["allowed"]
     assert any(warning in each for each in response["warnings"])
+
+
+def test_what_the_agent_acts_on_gets_no_warning():
+    data = {
+        THRESHOLD: cluster(enable=True, cpuSuppressPolicy="adaptive"),
+        QOS: cluster(policies={"cpuPolicy": "coreSched"}, lsClass={"cpuQOS": {"enable": True}}),
+        BURST: cluster(policy="auto"),
+    }
+
+    assert write(data) == {"uid": "42", "allowed": True}
 
 
 def test_a_good_value_gets_no_word():
