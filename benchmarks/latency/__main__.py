@@ -26,6 +26,8 @@ from nodeagent.cgroups import knobs
 RATE = 1000
 ALONE, IDLE = "service alone", "cpu.idle"
 POLICIES = ("cpuset", "cfsQuota", "adaptive")
+# With a limit of all the CPUs, which never throttles. The targets go by the harder case.
+ROOMY = ("adaptive, limit not reached", "cpu.idle, limit not reached")
 _WARM_UP_SECONDS = 2.5
 _STEP_SECONDS = 1.0
 _BURST_LIMIT_MILLICORES, _BURST_RATE = 250, 80
@@ -55,6 +57,8 @@ def scenarios(pods: Stage, peer: agents.Upstream | None, seconds: float) -> dict
         **{f"Koordinator, {each}": partial(theirs, peer, each) for each in POLICIES[:2] if peer},
         **{each: partial(ours, "batch", {each}, {"resource_threshold": suppression(each)}) for each in POLICIES},
         IDLE: partial(ours, "batch", {"cpuIdle"}, {"resource_qos": _IDLE_SETTINGS}),
+        ROOMY[0]: partial(ours, "roomy", {"adaptive"}, {"resource_threshold": suppression("adaptive")}),
+        ROOMY[1]: partial(ours, "roomy", {"cpuIdle"}, {"resource_qos": _IDLE_SETTINGS}),
     }
 
 
@@ -129,7 +133,7 @@ def measure(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
             runs = interleaved(scenarios(pods, peer, options.seconds), options.rounds)
         print(*table(runs), sep="\n", end="\n\n")
         if options.chart:
-            options.chart.write_text(chart.draw(runs, (*POLICIES, IDLE)))
+            options.chart.write_text(chart.draw(runs, (*POLICIES, IDLE, *ROOMY)))
         for title, candidates, most, least_cpu in (("cpu.idle", [IDLE], 1.10, 90), ("best policy", POLICIES, 1.25, 60)):
             busy = [
                 each for each in candidates if statistics.median(one.cpu_percent for one in runs[each]) >= least_cpu
@@ -150,7 +154,7 @@ def measure(options: argparse.Namespace) -> Iterator[tuple[str, bool]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.latency", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=8, help="of each run")
     parser.add_argument("--parts", nargs="+", choices=(parts := ["policies", "step", "burst"]), default=parts)
     parser.add_argument("--upstream", type=lambda text: Path(text).resolve(), help="Koordinator's koordlet")

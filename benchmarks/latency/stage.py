@@ -78,8 +78,9 @@ class Stage:
         self.start("nginx", self._nginx, {"requests": {"cpu": "500m"}})
         self.start("client", [python, "/bench/client.py"], {"requests": {"cpu": "300m"}})
         self.start("ordinary", compress, {"requests": {"cpu": "500m"}, "limits": {"cpu": f"{limit}m"}})
-        lent = {"requests": {names.BATCH.cpu: "500"}, "limits": {names.BATCH.cpu: str(limit)}}
-        self.start("batch", compress, lent, qos="BE")
+        for name, millicores in (("batch", limit), ("roomy", 1000 * len(os.sched_getaffinity(0)))):
+            lent = {"requests": {names.BATCH.cpu: "400"}, "limits": {names.BATCH.cpu: str(millicores)}}
+            self.start(name, compress, lent, qos="BE")
 
     def start_limited_nginx(self, name: str, millicores: int, annotations: dict[str, str]) -> None:
         resources = {"requests": {"cpu": "50m"}, "limits": {"cpu": f"{millicores}m"}}

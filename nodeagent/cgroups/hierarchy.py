@@ -1,9 +1,10 @@
 """Where a cgroup's files are."""
 
 import os
+import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from pathlib import Path
 
 _READ_BYTES = 65536
@@ -15,6 +16,7 @@ class Hierarchy:
 
     root: Path
     version: int
+    _mounts: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def at(cls, root: Path) -> "Hierarchy":
@@ -31,8 +33,7 @@ class Hierarchy:
         path = f"{directory}/{name}" if directory else name
         if self.version == 2 or directory.startswith("/"):
             return path
-        controller = "cpuacct" if name.endswith(".pressure") else name.partition(".")[0]
-        return f"{controller if '.' in name and controller != 'cgroup' else 'cpu'}/{path}"
+        return f"{_controller_of(name)}/{path}"
 
     def directory_of(self, file: str) -> str:
         return (file if self.version == 2 else file.partition("/")[2]).rpartition("/")[0]
@@ -42,7 +43,11 @@ class Hierarchy:
         return self.read_file(self.file(directory, name))
 
     def read_file(self, file: str) -> str:
-        descriptor = os.open(self._path(file), os.O_RDONLY)
+        top, _, rest = file.partition("/")
+        if top and rest and self.version == 1:  # Walking a path costs more than reading its file.
+            descriptor = os.open(rest, os.O_RDONLY, dir_fd=self._mounts.get(top) or self._open_mount(top))
+        else:
+            descriptor = os.open(self._path(file), os.O_RDONLY)
         try:
             return os.read(descriptor, _READ_BYTES).decode().strip()
         finally:
@@ -85,9 +90,21 @@ class Hierarchy:
             return (self.root / "cgroup.type").exists()  # Every cgroup has it but the machine's root.
         return not (self.root / "memory" / "release_agent").exists()  # Only the machine's root has it.
 
+    def _open_mount(self, controller: str) -> int:
+        descriptor = os.open(self._path(controller), os.O_PATH | os.O_DIRECTORY)
+        weakref.finalize(self, os.close, descriptor)
+        self._mounts[controller] = descriptor
+        return descriptor
+
     def _path(self, file: str) -> str:
         """A kernel setting that belongs to no cgroup goes by its absolute path."""
         return file if file.startswith("/") else f"{self.root}/{file}"
+
+
+@cache
+def _controller_of(name: str) -> str:
+    prefix, dot, _ = name.partition(".")
+    return "cpuacct" if name.endswith(".pressure") else prefix if dot and prefix != "cgroup" else "cpu"
 
 
 def _folders(path: str) -> list[str]:

@@ -30,5 +30,5 @@ class Watcher:
 
     def run(self, on_change: Callable[[], None], stop: threading.Event) -> None:
         while self._inotify and not stop.is_set():
-            if self._inotify.read(timeout=500):  # An overflow is an event too.
+            if self._inotify.read(timeout=1000):  # An overflow is an event too.
                 on_change()

@@ -72,7 +72,7 @@ class WriteLoop:
         while not stop.is_set():
             self.beat = time.monotonic()
             self.removal.read(self.marker())
-            self.round(rescan=self.snapshot is None or self.snapshot.at < news_at or self.beat - self.snapshot.at > 1)
+            self.round(rescan=self.snapshot is not None and self.snapshot.at < max(news_at, self.beat - 1))
             stop.wait(time.monotonic() - self.beat)  # Under a storm of news, work half of the time at most.
             # The kubelet and the runtime write their own values just after making a cgroup, so after
             # any news look again soon, and then less and less often.

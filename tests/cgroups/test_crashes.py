@@ -54,7 +54,7 @@ def test_d18_every_file_returns_to_its_first_value(node, policy):
         node.tick(2)
         assert node.files() == limited, f"killed before write {kills}"
 
-    assert kills > 15
+    assert kills > (10 if node.is_v2 else 15)  # v2 has fewer files.
     node.restart_agent()
     node.tick(leaving=True, forced=True)
     assert node.files() == first
