@@ -6,16 +6,12 @@ import msgspec
 
 from controllers.overcommit.formula import Offer
 from koord.api import names, quantity
-from koord.api.core import Node
-from koord.api.meta import Json, Struct, decode
+from koord.api.core import Node, OriginAllocatable
+from koord.api.meta import Json, decode
 from koord.api.quantity import ResourceList
 from koord.config.strategy import Strategy
 
 RESOURCES = (*names.BATCH, *names.MID)
-
-
-class _Origin(Struct, frozen=True, kw_only=True):
-    resources: ResourceList = {}
 
 
 @dataclass(frozen=True)
@@ -54,7 +50,9 @@ class Publication:
 
     def status_patch(self, node: Node) -> Json:
         amounts = {name: str(self.resources[name]) if name in self.resources else None for name in RESOURCES}
-        origin = _Origin(resources={name: quantity.format_decimal(value) for name, value in self.origin.items()})
+        origin = OriginAllocatable(
+            resources={name: quantity.format_decimal(value) for name, value in self.origin.items()}
+        )
         return {
             "metadata": {
                 "resourceVersion": node.metadata.resource_version,
@@ -81,6 +79,8 @@ def lent_in(resources: ResourceList) -> dict[str, int]:
 
 def _origin(node: Node) -> dict[str, int]:
     try:
-        return lent_in(decode(node.metadata.annotations.get(names.ORIGIN_ALLOCATABLE, "{}"), _Origin).resources)
+        return lent_in(
+            decode(node.metadata.annotations.get(names.ORIGIN_ALLOCATABLE, "{}"), OriginAllocatable).resources
+        )
     except ValueError:
         return {}

@@ -20,6 +20,12 @@ class NodeStatus(Struct, frozen=True, kw_only=True):
     allocatable: ResourceList = {}
 
 
+class OriginAllocatable(Struct, frozen=True, kw_only=True):
+    """The annotation with the formulas' own figures. What a node advertises never falls below what its pods hold."""
+
+    resources: ResourceList = {}
+
+
 class Node(Object, frozen=True, kw_only=True):
     KIND = Kind("v1", "Node", "nodes", namespaced=False)
 

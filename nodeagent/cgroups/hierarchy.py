@@ -1,13 +1,12 @@
 """Where a cgroup's files are."""
 
 import os
-import weakref
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-_READ_BYTES = 65536
+READ_BYTES = 65536
 
 
 @dataclass(frozen=True)
@@ -16,7 +15,6 @@ class Hierarchy:
 
     root: Path
     version: int
-    _mounts: dict[str, int] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def at(cls, root: Path) -> "Hierarchy":
@@ -43,13 +41,9 @@ class Hierarchy:
         return self.read_file(self.file(directory, name))
 
     def read_file(self, file: str) -> str:
-        top, _, rest = file.partition("/")
-        if top and rest and self.version == 1:  # Walking a path costs more than reading its file.
-            descriptor = os.open(rest, os.O_RDONLY, dir_fd=self._mounts.get(top) or self._open_mount(top))
-        else:
-            descriptor = os.open(self._path(file), os.O_RDONLY)
+        descriptor = os.open(self._path(file), os.O_RDONLY)
         try:
-            return os.read(descriptor, _READ_BYTES).decode().strip()
+            return os.read(descriptor, READ_BYTES).decode().strip()
         finally:
             os.close(descriptor)
 
@@ -89,12 +83,6 @@ class Hierarchy:
         if self.version == 2:
             return (self.root / "cgroup.type").exists()  # Every cgroup has it but the machine's root.
         return not (self.root / "memory" / "release_agent").exists()  # Only the machine's root has it.
-
-    def _open_mount(self, controller: str) -> int:
-        descriptor = os.open(self._path(controller), os.O_PATH | os.O_DIRECTORY)
-        weakref.finalize(self, os.close, descriptor)
-        self._mounts[controller] = descriptor
-        return descriptor
 
     def _path(self, file: str) -> str:
         """A kernel setting that belongs to no cgroup goes by its absolute path."""

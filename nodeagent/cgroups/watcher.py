@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from inotify_simple import INotify, flags
 
@@ -14,6 +15,7 @@ log = logging.getLogger(__name__)
 class Watcher:
     def __init__(self, hierarchy: Hierarchy) -> None:
         self._hierarchy = hierarchy
+        self._watches: set[int] = set()
         try:
             self._inotify = INotify()
         except OSError as error:
@@ -21,12 +23,18 @@ class Watcher:
             log.warning("no inotify, so new pods get their limits up to a second later", extra={"error": error})
 
     def watch(self, directories: Iterable[str]) -> None:
-        """Safe to repeat, which also renews the watch on a directory that was made again."""
+        """Just these. The kernel keeps a watch on a cgroup that has gone, and all of root's watches share one limit."""
+        before, self._watches = self._watches, set()
         for directory in directories if self._inotify else ():
             try:
-                self._inotify.add_watch(self._hierarchy.tree / directory, flags.CREATE | flags.ONLYDIR)
+                self._watches.add(
+                    self._inotify.add_watch(f"{self._hierarchy.tree}/{directory}", flags.CREATE | flags.ONLYDIR)
+                )
             except OSError as error:
                 log.debug("cannot watch", extra={"directory": directory, "error": error})
+        for watch in before - self._watches:
+            with suppress(OSError):
+                self._inotify.rm_watch(watch)
 
     def run(self, on_change: Callable[[], None], stop: threading.Event) -> None:
         while self._inotify and not stop.is_set():

@@ -9,6 +9,7 @@ from koord.api.cpuset import format_cpuset
 from nodeagent.cgroups import knobs
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Change, Knob, Wish
+from nodeagent.cgroups.open_files import OpenFiles
 from nodeagent.cgroups.record import Entry, RestoreRecord
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ class _Watched:
     since: float
     files: list[str]  # Its own, and then its descendants'.
     due_at: float = 0.0
+    settled: list[tuple[str, str]] = field(default_factory=list)  # Its own files, with what they rightly read.
 
 
 @dataclass
@@ -42,6 +44,9 @@ class Writer:
     dry_run: bool = False
     observe_only: bool = False
     _watched: dict[Wish, _Watched] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._files = OpenFiles.of(self.hierarchy)
 
     @property
     def acts(self) -> bool:
@@ -60,6 +65,7 @@ class Writer:
             wish: known.get(wish) or _Watched(now, [knobs.file_of(self.hierarchy, wish.directory, wish.knob)])
             for wish in (*wishes, *upkeep)
         }
+        self._files.sweep(now=now)
         planned = self._differences(result, now)
         if not self.acts:
             granted = set() if self.dry_run else set(upkeep)
@@ -83,6 +89,11 @@ class Writer:
     def has_written(self, wish: Wish) -> bool:
         return knobs.file_of(self.hierarchy, wish.directory, wish.knob) in self.record.entries
 
+    def disown(self, files: Collection[str]) -> None:
+        """Their values stay, as someone else's."""
+        if files:
+            self._keep_only(lambda file: file not in files)
+
     def forget_vanished(self) -> None:
         self._keep_only(self.hierarchy.has)
 
@@ -103,10 +114,16 @@ class Writer:
 
     def _compare(self, wish: Wish, watched: _Watched, *, thorough: bool) -> list[Change]:
         """Descendants are looked at only after a change, as new ones copy their parent."""
-        own = knobs.compare(self.hierarchy, wish, self.record.first_value)
+        if watched.settled and all(self._files.read_file(file) == text for file, text in watched.settled):
+            return []
+        own = knobs.compare(self._files, wish, self.record.first_value)
         top, new, changes = own[0].file, own[0].new, [each for each in own if each.old != each.new]
         if len(watched.files) < len(own):
             watched.files = [each.file for each in own]
+        watched.settled = [] if changes or thorough else [(each.file, each.new) for each in own]
+        if wish.knob is Knob.IDLE and self.acts and not changes and top not in self.record.entries:
+            # Another agent left it set. It is ours now, or no guard would clear it.
+            self.record.add({top: Entry(original="0", written=new, owner=wish.owner)})
         if (changes or (thorough and wish.deep)) and self.acts:
             self._adopt_heirs(top)
         if wish.deep and (changes or thorough):

@@ -1,6 +1,7 @@
 """One round: from a snapshot, through the strategies, to the cgroups."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -15,6 +16,7 @@ from nodeagent.control.cookies import Cookies
 from nodeagent.control.pacer import Pacer
 from nodeagent.control.plan import Plan, quota_ceiling, standing_quotas
 from nodeagent.facts.asks import Caps
+from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import FRESH_SECONDS, Snapshot
 from nodeagent.gates import Gate
@@ -49,10 +51,14 @@ class Controller:
             snapshot = replace(snapshot, use=None)
         plan = self._last = self._plan(snapshot)
         running = {each.directory for each in snapshot.residents}
+        resized = dict(self._resized_to_our_quota(snapshot))
+        self.writer.disown({file for file, resident in resized.items() if not resident.pod.awaits_resize})
 
         def keeps(file: str, entry: Entry) -> bool:
             if snapshot.layout.pods is None and not leaving:  # Nothing is known, so nothing is released.
                 return knobs.knob_of(file) is not Knob.IDLE
+            if file in resized and resized[file].is_being_resized:
+                return True
             if entry.owner != Gate.BATCH_RESOURCE or forced:
                 return False
             directory = self.writer.hierarchy.directory_of(file)
@@ -82,6 +88,23 @@ class Controller:
         ranking = cpu_qos.decide(snapshot, self.caps, unguarded=self.unguarded(cpu_qos.wants_idle(snapshot)))
         leaves = self._leaves(snapshot) if suppression.cpus and suppress.narrows_leaves(snapshot) else []
         return Plan.of(snapshot, suppression, bursting, ranking, leaves, self.long_period_microseconds)
+
+    def _resized_to_our_quota(self, snapshot: Snapshot) -> Iterator[tuple[str, Resident]]:
+        """Files in which the kubelet's new limit cannot be told from a burst's. Restoring one would undo a resize."""
+        hierarchy, entries = self.writer.hierarchy, self.writer.record.entries
+        scaled = [
+            file for file, each in entries.items() if each.owner == Gate.BURST and knobs.knob_of(file) is Knob.CPU_LIMIT
+        ]
+        residents = {each.directory: each for each in snapshot.residents} if scaled else {}
+        for file in scaled:
+            directory = hierarchy.directory_of(file)
+            if resident := residents.get(directory) or residents.get(directory.rpartition("/")[0]):
+                with contextlib.suppress(OSError, ValueError):
+                    period = knobs.period_of(hierarchy, directory)
+                    if resident.native_limit_at(directory) in (
+                        knobs.quota_millicores(each, period) for each in entries[file].values
+                    ):
+                        yield file, resident
 
     def _found_in_force(self) -> Suppression:
         """What an earlier run of the agent left."""

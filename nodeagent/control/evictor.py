@@ -17,6 +17,7 @@ from koord.kube.events import Notice, Recorder
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import FRESH_SECONDS, Snapshot
+from nodeagent.gates import Gate
 from nodeagent.strategies import eviction, victims
 from nodeagent.strategies.victims import Demand
 
@@ -24,6 +25,8 @@ MEMORY_COOL_DOWN_SECONDS = 4.0
 CPU_COOL_DOWN_SECONDS = 20.0
 _RETRY_SECONDS = 5.0
 _API_SECONDS = 5.0
+_BEGIN_TO_END_SECONDS = 30.0
+_QUIET_SECONDS = 300.0
 _REMEMBERED = 256
 
 
@@ -46,10 +49,10 @@ class Evictor:
     features: tuple[Feature, ...] = ()
     counts: Counter[str] = field(default_factory=Counter)  # By evictor.
     recent: OrderedDict[tuple[str, str, str], int] = field(default_factory=OrderedDict)  # By namespace and name too.
-    _evicted: set[str] = field(default_factory=set)
+    _evicted: dict[str, tuple[float, bool]] = field(default_factory=dict)  # When, and whether in a hurry.
     _refused_at: dict[str, float] = field(default_factory=dict)
     _is_unreachable: bool = False
-    _unmet: set[str] = field(default_factory=set)
+    _unmet: dict[Gate, float] = field(default_factory=dict)  # When each that has had to give up last had a demand.
     _news: threading.Event = field(default_factory=threading.Event)
     _waiting: tuple[Snapshot, Node] | None = None
 
@@ -57,7 +60,7 @@ class Evictor:
         self.client = replace(
             self.client, timeout=_API_SECONDS, dry_run=self.client.dry_run or self.manners.observe_only
         )
-        self._calm_until = {True: self.started_at, False: self.started_at + CPU_COOL_DOWN_SECONDS}
+        self._calm_until = {True: self.started_at, False: self.started_at}  # For memory, and for CPU.
 
     def offer(self, snapshot: Snapshot, node: Node) -> None:
         self._waiting = snapshot, node
@@ -74,21 +77,37 @@ class Evictor:
             snapshot = replace(snapshot, use=None)
         found = list(eviction.decide(snapshot))
         self.features = tuple(feature for feature, _ in found)
-        if self._evicted or self._refused_at:
-            present = {each.uid for each in snapshot.residents}
-            self._evicted &= present
-            self._refused_at = {uid: at for uid, at in self._refused_at.items() if uid in present}
+        self._forget(snapshot, now)
         demands = [demand for _, its in found for demand in its]
-        self._unmet &= {demand.evictor for demand in demands}
-        self._is_unreachable, due = False, [each for each in demands if now >= self._calm_until[each.is_memory]]
+        self._unmet |= {each.evictor: now for each in demands if each.evictor in self._unmet}
+        # After an outage the node lends nothing until the manager has had our first report.
+        has_settled = now >= self.started_at + CPU_COOL_DOWN_SECONDS
+        due = [each for each in demands if now >= self._calm_until[each.is_memory] and (has_settled or each.is_urgent)]
+        self._is_unreachable = False
         for demand in due:
-            lacking = victims.meet(demand, self._evicted, partial(self._evict, demand, now))
-            if lacking and demand.is_memory and self.manners.kills_when_refused and not self.client.dry_run:
-                lacking = victims.meet(demand, self._evicted, partial(self._kill, demand, now))
+            lacking = victims.meet(demand, self._leaving(demand, now), partial(self._evict, demand, now))
+            if lacking and demand.is_urgent and self.manners.kills_when_refused and not self.client.dry_run:
+                lacking = victims.meet(demand, self._leaving(demand, now), partial(self._kill, demand, now))
             if lacking and demand.evictor not in self._unmet:
-                self._unmet.add(demand.evictor)
+                self._unmet[demand.evictor] = now
                 message = f"{demand.evictor}: {demand.why}, but no more pods may be evicted"
                 self.events.emit(node, Notice("NothingToEvict", message))
+
+    def _forget(self, snapshot: Snapshot, now: float) -> None:
+        """A pod that does not begin to end was not evicted after all."""
+        self._unmet = {evictor: at for evictor, at in self._unmet.items() if now < at + _QUIET_SECONDS}
+        if self._evicted or self._refused_at:
+            ending = {each.uid: each.pod.metadata.deletion_timestamp is not None for each in snapshot.residents}
+            self._refused_at = {uid: at for uid, at in self._refused_at.items() if uid in ending}
+            self._evicted = {
+                uid: (at, is_urgent)
+                for uid, (at, is_urgent) in self._evicted.items()
+                if uid in ending and (ending[uid] or self.client.dry_run or now < at + _BEGIN_TO_END_SECONDS)
+            }
+
+    def _leaving(self, demand: Demand, now: float) -> set[str]:
+        """A pod that has its whole grace period may go on leaking, so it is no relief to a node that is running out."""
+        return {uid for uid, (at, is_urgent) in self._evicted.items() if is_urgent or at == now or not demand.is_urgent}
 
     def _evict(self, demand: Demand, now: float, victim: Resident) -> bool:
         refused_at = self._refused_at.get(victim.uid)
@@ -97,7 +116,7 @@ class Evictor:
         own = victim.pod.spec.termination_grace_period_seconds
         try:
             self.client.evict(
-                victim.pod, grace_seconds=min(own, self.manners.memory_grace_seconds) if demand.is_memory else None
+                victim.pod, grace_seconds=min(own, self.manners.memory_grace_seconds) if demand.is_urgent else None
             )
         except KubeError as error:
             self._is_unreachable = not isinstance(error, ApiError)
@@ -118,11 +137,11 @@ class Evictor:
                 killed += 1
         if killed:
             self._done(demand, victim, now, "PodKilled")
-            self._evicted.discard(victim.uid)
+            del self._evicted[victim.uid]
         return killed > 0
 
     def _done(self, demand: Demand, victim: Resident, now: float, reason: str) -> None:
-        self._evicted.add(victim.uid)
+        self._evicted[victim.uid] = now, demand.is_urgent
         self._calm_until[demand.is_memory] = now + (
             MEMORY_COOL_DOWN_SECONDS if demand.is_memory else CPU_COOL_DOWN_SECONDS
         )

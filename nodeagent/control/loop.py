@@ -92,9 +92,9 @@ class WriteLoop:
         if rescan:
             snapshot = self.sampler.refreshed(snapshot, now=now)
         done = self.controller.act(snapshot, now=now, leaving=removal.is_leaving, forced=removal.is_forced)
-        self.watcher.watch(snapshot.layout.parents)
-        if done.plan.suppression.cpus and suppress.narrows_leaves(snapshot):
-            self.watcher.watch(each.directory for each in snapshot.residents if each.is_suppressed)
+        by_container = done.plan.suppression.cpus and suppress.narrows_leaves(snapshot)
+        pods = (each.directory for each in snapshot.residents if by_container and each.is_suppressed)
+        self.watcher.watch((*snapshot.layout.parents, *pods))
         if now >= self._prune_at or removal.is_leaving:
             self.controller.writer.forget_vanished()
             self._prune_at = now + _PRUNE_SECONDS

@@ -38,10 +38,12 @@ class Plan:
             # Each time that batch work comes back from being throttled, it delays a service. Neither of these two
             # keeps it off the services' CPUs, so with them it is throttled less often, for longer.
             is_close = suppression.feature.mechanism == "adaptive" or cpu_qos.wants_idle(snapshot)
+            # The runtime writes the first period again with each new cpuset, and v1 would refuse that.
+            is_close &= not (snapshot.kernel.version == 1 and snapshot.kubelet_pins)
             ceiling = quota_ceiling(snapshot, suppression)
             for resident in snapshot.residents:
                 terms = (ceiling, long_period if is_close else None) if resident.is_suppressed else (None, None)
-                wishes += _batch_limits(resident, *terms)
+                wishes += _batch_limits(snapshot, resident, *terms)
         wishes += (wish for each in snapshot.residents for wish in _bursts(each, bursting))
         return cls(snapshot, suppression, bursting, ranking, wishes)
 
@@ -75,16 +77,19 @@ def standing_quotas(snapshot: Snapshot, is_recorded: Callable[[Wish], bool], cei
     wishes = (
         wish
         for each in snapshot.residents
-        for wish in _batch_limits(each, ceiling if each.is_suppressed else None, None)
+        for wish in _batch_limits(snapshot, each, ceiling if each.is_suppressed else None, None)
     )
     return [wish for wish in wishes if wish.knob is Knob.CPU_LIMIT and is_recorded(wish)]
 
 
-def _batch_limits(resident: Resident, ceiling: int | None, period: int | None) -> Iterator[Wish]:
+def _batch_limits(snapshot: Snapshot, resident: Resident, ceiling: int | None, period: int | None) -> Iterator[Wish]:
     if (limits := resident.limits) is None:
         return
     children = ((directory, limits.containers.get(name, {})) for name, directory in resident.containers.items())
-    for directory, settings in ((resident.directory, limits.pod), *children):
+    whole = limits.pod
+    if snapshot.kernel.version == 1 and 0 < whole.get(Knob.CPU_LIMIT, 0) < limits.widest_native_millicores:
+        whole = whole | {Knob.CPU_LIMIT: limits.widest_native_millicores}  # Or that container could not start.
+    for directory, settings in ((resident.directory, whole), *children):
         for knob, amount in settings.items():
             if knob is Knob.CPU_LIMIT:
                 yield Wish(directory, knob, min(amount, ceiling or amount), period=period)

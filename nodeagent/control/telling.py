@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from koord.kube.events import Notice, Recorder
 from nodeagent import metrics
 from nodeagent.cgroups.knobs import Change, Knob, Wish
+from nodeagent.cgroups.writer import RECHECK_SECONDS
 from nodeagent.control.controller import Round
 from nodeagent.facts.residents import Resident
 from nodeagent.gates import Gate
@@ -22,13 +23,13 @@ class Teller:
     node_name: str
     events: Recorder
     _failing_since: dict[tuple[str, Knob], float] = field(default_factory=dict)
-    _withheld: set[tuple[str, str]] = field(default_factory=set)
+    _withheld: dict[tuple[str, str], float] = field(default_factory=dict)  # When each was last seen.
     _stuck: set[str] = field(default_factory=set)
     _told: set[str] = field(default_factory=set)
 
     def tell(self, done: Round, cookie_failures: dict[str, str], *, now: float) -> list[Notice]:
         """Returns the failures that are no one pod's."""
-        self._log(done)
+        self._log(done, now)
         failures = {(wish.directory, wish.knob): (wish, cause) for wish, cause in done.result.failures.items()}
         self._failing_since = {key: self._failing_since.get(key, now) for key in failures}
         lasting = [failures[key] for key, since in self._failing_since.items() if now - since >= PATIENCE_SECONDS]
@@ -50,7 +51,7 @@ class Teller:
                 self._told.add(resident.uid)
         return notices[None]
 
-    def _log(self, done: Round) -> None:
+    def _log(self, done: Round, now: float) -> None:
         result = done.result
         for change in result.changes:
             log.info("wrote" if change.wish else "restored", extra=_fields(change))
@@ -59,7 +60,10 @@ class Teller:
             log.info("would write", extra=_fields(change))
         for file in result.stuck.keys() - self._stuck:
             log.warning("cannot restore", extra={"file": file, "error": result.stuck[file]})
-        self._withheld, self._stuck = {(each.file, each.new) for each in result.withheld}, set(result.stuck)
+        # The writer does not compare every file in every round.
+        self._withheld = {key: at for key, at in self._withheld.items() if now < at + 4 * RECHECK_SECONDS}
+        self._withheld |= {(each.file, each.new): now for each in result.withheld}
+        self._stuck = set(result.stuck)
 
 
 def _fields(change: Change) -> dict[str, str]:

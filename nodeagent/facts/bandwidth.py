@@ -32,7 +32,7 @@ class BandwidthMeter:
     def sample(self, bursting: list[tuple[Resident, Terms]], *, now: float) -> dict[str, Bandwidth]:
         known, self._last, found = self._last, {}, {}
         for resident, terms in bursting:
-            is_throttled = False
+            is_scaling = False
             for directory in (*resident.containers.values(), resident.directory):
                 last = known.get(directory)
                 with suppress(OSError, ValueError):
@@ -40,10 +40,10 @@ class BandwidthMeter:
                         last = _Last(resident, self._quota(directory), now)
                     self._last[directory], reading = last, last.quota
                     if directory == resident.directory:
-                        last.quota = reading = self._quota(directory) if is_throttled else reading
+                        last.quota = reading = self._quota(directory) if is_scaling else reading
                     elif reading and terms.ceiling_percent > 100:
                         reading = self._container(directory, last, terms, now)
-                        is_throttled |= reading is not None and reading.is_throttled
+                        is_scaling |= reading is not None and (reading.is_throttled or reading.current != reading.first)
                     if reading:
                         found[directory] = reading
         return found
@@ -52,7 +52,8 @@ class BandwidthMeter:
         periods, used = counters.throttling(self._hierarchy, directory)[1], None
         is_throttled = last.throttled_periods is not None and periods > last.throttled_periods
         last.throttled_periods = periods
-        if is_throttled:  # It may be scaled now, from a base that someone may have changed.
+        # Someone may have changed the base from which it is scaled, or is about to be.
+        if is_throttled or knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT) in self._record.entries:
             last.quota = self._quota(directory)
         if terms.period_seconds >= 0:
             total = counters.cpu_nanoseconds(self._hierarchy, directory)

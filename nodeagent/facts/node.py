@@ -7,9 +7,10 @@ from typing import TypeVar
 
 from koord.api import names
 from koord.api.amounts import ZERO, Amounts
-from koord.api.core import Node, NodeStatus
+from koord.api.core import Node, NodeStatus, OriginAllocatable
 from koord.api.cpuset import parse_cpuset
-from koord.api.meta import Struct
+from koord.api.meta import Struct, decode
+from koord.api.quantity import ResourceList
 from koord.config import lenient
 from koord.config.node_reservation import NodeReservation
 from koord.kube.events import Notice
@@ -44,7 +45,7 @@ class NodeFacts:
     allocatable: Amounts = ZERO  # Before any amplification.
     reserved_millicores: int = 0
     withheld_cpus: frozenset[int] = frozenset()  # Batch work never runs on them.
-    batch: Amounts = ZERO
+    batch: Amounts = ZERO  # What it lends, however much its pods hold.
     mid: Amounts = ZERO
     cpu_ratio: Fraction = Fraction(1)
     notices: tuple[Notice, ...] = ()
@@ -67,13 +68,14 @@ class NodeFacts:
             names.RAW_ALLOCATABLE, lambda _: node.true_allocatable(), Amounts.of(offered).at_most(capacity)
         )
         reservation = read(names.NODE_RESERVATION, NodeReservation.parse, NodeReservation())
+        origin = read(names.ORIGIN_ALLOCATABLE, _origin, offered)
         return cls(
             capacity=capacity,
             allocatable=allocatable,
             reserved_millicores=max((capacity - allocatable).millicores, reservation.amounts.millicores),
             withheld_cpus=reservation.cpus | read(names.SYSTEM_CPUS, _system_cpus, frozenset[int]()),
-            batch=Amounts.of(offered, names.BATCH),
-            mid=Amounts.of(offered, names.MID),
+            batch=_lent(offered, origin, names.BATCH),
+            mid=_lent(offered, origin, names.MID),
             cpu_ratio=read(names.CPU_NORMALIZATION_RATIO, lambda _: node.cpu_normalization_ratio(), Fraction(1)),
             notices=tuple(notices),
         )
@@ -82,6 +84,19 @@ class NodeFacts:
     def kubelet_may_pin(self) -> bool:
         """The static CPU policy refuses to start unless some CPU is reserved."""
         return self.allocatable.millicores < self.capacity.millicores
+
+
+def _lent(offered: ResourceList, origin: ResourceList, lent: names.ResourceNames) -> Amounts:
+    """A kubelet that registers again zeroes what is advertised for a moment, which says nothing of the load."""
+    advertised, own = Amounts.of(offered, lent), Amounts.of(origin, lent)
+    return own.at_most(Amounts(advertised.millicores or own.millicores, advertised.bytes or own.bytes))
+
+
+def _origin(text: str) -> ResourceList:
+    resources = decode(text, OriginAllocatable).resources
+    for lent in (names.BATCH, names.MID):
+        Amounts.of(resources, lent).checked()
+    return resources
 
 
 def _system_cpus(text: str) -> frozenset[int]:

@@ -29,13 +29,16 @@ class LocalPod(Pod, frozen=True, kw_only=True):
     status: _Status = _Status()
 
     @property
-    def is_being_resized(self) -> bool:
-        """Whether the kubelet is about to write another CPU limit. It is not while it defers the change."""
-        waits = any((each.type, each.status) == ("PodResizePending", "True") for each in self.status.conditions)
-        if waits or self.status.resize in ("Deferred", "Infeasible"):
-            return False
+    def awaits_resize(self) -> bool:
+        """Whether a container runs with another CPU limit than its spec's."""
         wanted = {each.name: each.resources.limit("cpu") for each in self.spec.all_containers}
         return any(
             each.resources is not None and 0 < each.resources.limit("cpu") != wanted.get(each.name)
             for each in (*self.status.init_container_statuses, *self.status.container_statuses)
         )
+
+    @property
+    def is_being_resized(self) -> bool:
+        """Whether the kubelet is about to write another CPU limit. It is not while it defers the change."""
+        waits = any((each.type, each.status) == ("PodResizePending", "True") for each in self.status.conditions)
+        return not waits and self.status.resize not in ("Deferred", "Infeasible") and self.awaits_resize

@@ -65,6 +65,15 @@ class Resident:
         """Only the BestEffort tier can be held back. A pod elsewhere counts as a service, whatever its label."""
         return self.tier is Tier.BEST_EFFORT
 
+    def native_limit_at(self, directory: str) -> int:
+        """The millicores that the spec has the kubelet or the runtime write to one of its cgroups. Zero is none."""
+        spec = self.pod.spec
+        own = {each.name: Amounts.read(each.resources.limit).millicores for each in spec.all_containers}
+        if directory != self.directory:
+            return next((own.get(name, 0) for name, its in self.containers.items() if its == directory), 0)
+        total = Amounts.read(spec.resources.limit).millicores or spec.peak(lambda each: own[each.name], 0)
+        return total and total + Amounts.of(spec.overhead).millicores
+
     def part_at(self, directory: str) -> str:
         """What to call one of its cgroups."""
         name = next((name for name, its in self.containers.items() if its == directory), None)

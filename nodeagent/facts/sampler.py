@@ -14,6 +14,7 @@ from koord.api.nodeslo import NodeSLO, NodeSLOSpec
 from nodeagent.cgroups import knobs
 from nodeagent.cgroups.discovery import Finder
 from nodeagent.cgroups.knobs import Knob
+from nodeagent.cgroups.open_files import OpenFiles
 from nodeagent.cgroups.record import RestoreRecord
 from nodeagent.facts import topology
 from nodeagent.facts.asks import Caps
@@ -68,10 +69,10 @@ class Sampler:
         self, sources: Sources, finder: Finder, record: RestoreRecord, host: Host, gates: frozenset[Gate], caps: Caps
     ) -> None:
         self._sources, self._finder, self._record, self._host = sources, finder, record, host
-        self._hierarchy, self._gates, self._caps = finder.hierarchy, gates, caps
-        self.meter = Meter(finder.hierarchy, host.proc)
+        self._hierarchy, self._gates, self._caps = OpenFiles.of(finder.hierarchy), gates, caps
+        self.meter = Meter(self._hierarchy, host.proc)
         self._inventory = Inventory(finder.hierarchy, caps)
-        self._bandwidths = BandwidthMeter(finder.hierarchy, record)
+        self._bandwidths = BandwidthMeter(self._hierarchy, record)
         self._kernel: Kernel | None = None
         self._node: tuple[LocalNode | None, NodeFacts] = (None, NodeFacts())
         self._settings = (_NO_SLO, Settings.of(_NO_SLO, gates))
@@ -85,6 +86,7 @@ class Sampler:
         return replace(snapshot, layout=layout, residents=residents)
 
     def tick(self, *, now: float) -> Tick:
+        self._hierarchy.sweep(now=now)
         snapshot = self._unmeasured(now)
         if snapshot.layout.pods is None:  # Batch pods would run unlimited here, so the node must not attract any.
             return Tick(snapshot, problem=self._finder.problem())

@@ -47,5 +47,10 @@ class Snapshot:
     cpus: tuple[Cpu, ...] = ()  # Those that the BestEffort tier would have without us.
     bandwidths: dict[str, Bandwidth] = field(default_factory=dict)  # By directory, for limited cgroups that may burst.
 
+    @property
+    def kubelet_pins(self) -> bool:
+        """Then it has the runtime rewrite every other container's settings whenever the pinned CPUs change."""
+        return any(each.pinned_by_kubelet for each in self.residents)
+
     def window(self, seconds: float) -> list[Moment]:
         return [each for each in self.recent if each.at > self.at - seconds + 0.5]  # A tick is about a second.

@@ -1,6 +1,6 @@
 """The agent's half: it allows cpu.idle only while the kubelet and the guard both answer."""
 
-import select
+import selectors
 import socket
 import threading
 import time
@@ -9,9 +9,9 @@ from pathlib import Path
 
 from nodeagent.idle import flag
 from nodeagent.idle.kubelet import KubeletLine
+from nodeagent.strategies.cpu_qos import GUARDS_STARTING
 
 _SETTLE_SECONDS = 3.0
-_NOT_YET = "its guards are starting"
 
 
 class Sentinel:
@@ -24,7 +24,7 @@ class Sentinel:
     ) -> None:
         self._path, self._address, self._clear, self._on_change = folder / flag.SOCKET_NAME, kubelet, clear, on_change
         self._wanted = threading.Event()
-        self._why: str | None = _NOT_YET
+        self._why: str | None = GUARDS_STARTING
         self._probed_at = 0.0
         self._kubelet = KubeletLine()
         self._guard: socket.socket | None = None
@@ -45,7 +45,7 @@ class Sentinel:
                     while self._wanted.is_set() and not stop.is_set():
                         self._conclude(self._beat())
                 finally:
-                    self._conclude(_NOT_YET if not self._wanted.is_set() else "the agent is stopping")
+                    self._conclude(GUARDS_STARTING if not self._wanted.is_set() else "the agent is stopping")
                     self._hang_up()
                     self._kubelet.close()
 
@@ -57,8 +57,10 @@ class Sentinel:
             self._on_change()
 
     def _beat(self) -> str | None:
-        watched = [*self._kubelet.sockets, *filter(None, [self._guard])]
-        ended = select.select(watched, [], [], flag.BEAT_SECONDS)[0]
+        with selectors.PollSelector() as selector:  # select() takes no descriptor above 1023.
+            for each in (*self._kubelet.sockets, *filter(None, [self._guard])):
+                selector.register(each, selectors.EVENT_READ)
+            ended = [key.fileobj for key, _ in selector.select(flag.BEAT_SECONDS)]
         if (address := self._address()) is None:
             return "the kubelet's address is not known"
         if self._guard in ended:
@@ -70,7 +72,7 @@ class Sentinel:
         if (answer := self._ask_guard(address)) != flag.KUBELET_ANSWERS:
             return "the guard cannot reach the kubelet" if answer else "the guard does not answer"
         since = self._kubelet.since or time.monotonic()
-        return None if self._probed_at > since and time.monotonic() > since + _SETTLE_SECONDS else _NOT_YET
+        return None if self._probed_at > since and time.monotonic() > since + _SETTLE_SECONDS else GUARDS_STARTING
 
     def _ask_guard(self, address: tuple[str, int]) -> bytes:
         try:

@@ -29,6 +29,7 @@ class Limits:
     pod: Settings
     containers: dict[str, Settings]
     notices: tuple[Notice, ...] = ()
+    widest_native_millicores: int = 0  # The largest quota that the runtime writes to a container.
 
 
 def batch_limits(pod: Pod, cpu_ratio: Fraction = Fraction(1)) -> Limits | None:
@@ -57,7 +58,8 @@ def batch_limits(pod: Pod, cpu_ratio: Fraction = Fraction(1)) -> Limits | None:
     if (tier := classes.tier(pod)) is not Tier.BEST_EFFORT:
         # Weight given here would be taken from the services beside it.
         message = f"native cpu or memory makes this batch pod {tier}, so it competes with services for CPU"
-        return Limits(whole_pod, containers, (Notice("BatchPodNotBestEffort", message),))
+        widest = max(Amounts.read(each.resources.limit).millicores for each in pod.spec.all_containers)
+        return Limits(whole_pod, containers, (Notice("BatchPodNotBestEffort", message),), widest)
     # Only from the spec: anyone can write the annotation, and the scheduler charges nothing for it.
     requests = {
         each.name: Amounts.read(_lent_part(each.resources).request, BATCH).millicores

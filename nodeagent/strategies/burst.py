@@ -142,7 +142,7 @@ def _tokens(now: Bandwidth, level: float | None, terms: Terms, seconds: float, c
 
 def decide(snapshot: Snapshot, previous: Bursting | None, caps: Caps, chance: Random) -> Bursting:
     settings, (load, figures) = snapshot.settings, pool_load(snapshot)
-    can_bank = Support.BURST in snapshot.kernel.supports
+    can_bank, pins = Support.BURST in snapshot.kernel.supports, snapshot.kubelet_pins
     before, seconds = (previous.containers, snapshot.at - previous.at) if previous else ({}, 0.0)
     containers: dict[str, Scaled] = {}
     wishes, notices, mechanisms = {}, {}, set()
@@ -161,7 +161,7 @@ def decide(snapshot: Snapshot, previous: Bursting | None, caps: Caps, chance: Ra
         if own:
             containers |= own
             wishes[resident.uid] = list(
-                _wishes(own, resident.directory, snapshot.bandwidths.get(resident.directory), terms)
+                _wishes(own, resident.directory, snapshot.bandwidths.get(resident.directory), terms, pins)
             )
             mechanisms.update(_mechanisms(terms))
     return Bursting(
@@ -169,8 +169,13 @@ def decide(snapshot: Snapshot, previous: Bursting | None, caps: Caps, chance: Ra
     )
 
 
-def _wishes(own: Mapping[str, Scaled], directory: str, pod: Bandwidth | None, terms: Terms) -> Iterator[Wish]:
-    """A quota at its base is the kubelet's, and not ours to write. A burst cannot exceed its quota."""
+def _wishes(
+    own: Mapping[str, Scaled], directory: str, pod: Bandwidth | None, terms: Terms, within_base: bool
+) -> Iterator[Wish]:
+    """A quota at its base is the kubelet's, and not ours to write. A burst cannot exceed its quota.
+
+    With `within_base` it does not exceed the base either, so that the runtime can write that again.
+    """
     amounts = {
         child: (each.base, each.millicores, each.base * terms.burst_percent // 100) for child, each in own.items()
     }
@@ -181,7 +186,7 @@ def _wishes(own: Mapping[str, Scaled], directory: str, pod: Bandwidth | None, te
         if quota > base:
             yield Wish(target, Knob.CPU_LIMIT, quota, Gate.BURST)
         if burst:
-            yield Wish(target, Knob.CPU_BURST, min(burst, quota), Gate.BURST)
+            yield Wish(target, Knob.CPU_BURST, min(burst, base if within_base else quota), Gate.BURST)
 
 
 def _mechanisms(terms: Terms) -> list[str]:

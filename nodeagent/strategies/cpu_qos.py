@@ -18,6 +18,7 @@ from nodeagent.gates import Gate
 from nodeagent.usage import host_applications
 
 NAME = "CPUQoS"
+GUARDS_STARTING = "its guards are starting"  # This passes in seconds, and is no problem.
 
 
 class Group(NamedTuple):
@@ -86,7 +87,7 @@ def decide(snapshot: Snapshot, caps: Caps, *, unguarded: str | None) -> Ranking:
             "the gates GroupIdentity and CoreSched are off" if Support.IDLE in supports else "cpu.idle takes Linux 5.15"
         )
         problems.append(f"schedIdle has no effect: {lack}")
-    elif wants_idle(snapshot):
+    elif wants_idle(snapshot) and unguarded != GUARDS_STARTING:
         problems.append(f"cpu.idle is not set, as {unguarded}")
     if any(each.sched_idle for name, each in settings.cpu_qos.items() if name is not QoS.BE):
         problems.append("schedIdle is only for beClass")

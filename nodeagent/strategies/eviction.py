@@ -92,7 +92,7 @@ def _by_use(resource: _Resource, snapshot: Snapshot, use: Use, gate: Gate) -> Fi
     if resource is MEMORY:
         amount = use.node.memory_bytes
     elif window := _window(snapshot):
-        amount = fmean(each.node for each in window)
+        amount = min(fmean(each.node for each in window), window[-1].node)  # A mean stays high after the load goes.
     else:
         return Finding("samples cover less than a third of cpuEvictTimeWindowSeconds")
     percent = int(amount) * 100 // capacity if capacity else 0

@@ -82,10 +82,16 @@ def effective_policy(snapshot: Snapshot) -> tuple[str | None, str]:
 
 
 def eligible(snapshot: Snapshot) -> list[Cpu]:
-    barred = set(snapshot.node.withheld_cpus)
-    for each in snapshot.residents:
-        barred.update(each.pinned_by_kubelet, each.asks.pinned if each.label is QoS.LSE else ())
+    barred = snapshot.node.withheld_cpus | _pinned(snapshot)
     return [cpu for cpu in snapshot.cpus if cpu.id not in barred]
+
+
+def _pinned(snapshot: Snapshot) -> set[int]:
+    """The CPUs that one pod has to itself."""
+    pinned: set[int] = set()
+    for each in snapshot.residents:
+        pinned.update(each.pinned_by_kubelet, each.asks.pinned if each.label is QoS.LSE else ())
+    return pinned
 
 
 def decide(snapshot: Snapshot, previous: Suppression, allowance: Allowance | None = None) -> Suppression:
@@ -128,7 +134,8 @@ def cpu_count(snapshot: Snapshot, found: Budget, current: frozenset[int] | None)
         all(each.is_suppressed for each in snapshot.residents)
         and all(map(_is_batch, snapshot.settings.host_applications))
     ):
-        count = min(count, max(1, total - 1))
+        pinned = _pinned(snapshot)
+        count = min(count, max(1, sum(cpu.id not in pinned for cpu in snapshot.cpus) - 1))
     return count
 
 

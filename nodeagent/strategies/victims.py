@@ -23,6 +23,11 @@ class Demand:
     def is_memory(self) -> bool:
         return "Memory" in self.evictor
 
+    @property
+    def is_urgent(self) -> bool:
+        """Whether memory is really running out, and not only overbooked."""
+        return self.evictor in (Gate.BE_MEMORY_EVICT, Gate.MEMORY_EVICT)
+
 
 def labelled_be(residents: Iterable[Resident], evictor: Gate) -> Iterator[Resident]:
     return (each for each in residents if each.label is QoS.BE and _may_take(each, evictor))

@@ -1,12 +1,17 @@
 """Reading the kernel's counters. Each function raises OSError or ValueError if it cannot."""
 
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from nodeagent.cgroups.hierarchy import Hierarchy
 
 _NANOSECONDS_PER_TICK = 10**9 // os.sysconf("SC_CLK_TCK")
+_MEMORY_ROWS = {
+    version: re.compile(rf"\n{prefix}(?:(?:in)?active_(anon|file)|unevictable) (\d+)")
+    for version, prefix in ((1, "total_"), (2, ""))
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,10 +22,14 @@ class Counters:
 
 
 def read_cgroup(hierarchy: Hierarchy, directory: str) -> Counters:
-    stat, prefix = hierarchy.read(directory, "memory.stat"), "" if hierarchy.version == 2 else "total_"
-    memory = _sum(stat, f"{prefix}inactive_anon", f"{prefix}active_anon", f"{prefix}unevictable")
-    cache = _sum(stat, f"{prefix}active_file", f"{prefix}inactive_file")
-    return Counters(cpu_nanoseconds(hierarchy, directory), memory, memory + cache)
+    rows = _MEMORY_ROWS[hierarchy.version].findall("\n" + hierarchy.read(directory, "memory.stat"))
+    if len(rows) != 5:
+        raise ValueError("memory.stat lacks the sizes of the page lists")
+    memory = whole = 0
+    for kind, size in rows:
+        whole += int(size)
+        memory += 0 if kind == "file" else int(size)
+    return Counters(cpu_nanoseconds(hierarchy, directory), memory, whole)
 
 
 def cpu_nanoseconds(hierarchy: Hierarchy, directory: str) -> int:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from dataclasses import dataclass
+from operator import add
 from typing import NamedTuple
 
 from koord.api.amounts import Amounts
@@ -42,7 +43,7 @@ class History:
         last = self._buckets[-1] if self._buckets else None
         if last and now - last.first_at < span_seconds / self._limit:
             last.last_at, last.count = now, last.count + 1
-            last.total = Sample(*(a + b for a, b in zip(last.total, sample, strict=True)))
+            last.total = Sample._make(map(add, last.total, sample))
         else:
             self._buckets.append(_Bucket(now, now, 1, sample))
         while self._buckets[0].last_at <= now - span_seconds:

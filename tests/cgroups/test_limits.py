@@ -172,3 +172,13 @@ def test_a_whole_machine_is_measured_from_proc():
     wanted = [(kib["MemTotal:"] - kib[spare]) * 1024 for spare in ("MemAvailable:", "MemFree:")]
     assert [first.memory_bytes, first.memory_with_cache_bytes] == pytest.approx(wanted, rel=0.1)
     assert eventually(lambda: counters.read_node(hierarchy, Path("/proc")).cpu_nanoseconds > first.cpu_nanoseconds)
+
+
+def test_a_container_whose_native_limit_is_above_its_batch_one_can_still_start(node):
+    pod, app, _ = node.batch_pod(container("app", limits=batch("500") | {"cpu": "2000m"}))
+    node.tick()
+
+    node.write(app, Knob.CPU_LIMIT, "200000")  # As the runtime does for each new container.
+    node.tick()
+
+    assert (node.quota(pod), node.quota(app)) == (500 if node.is_v2 else 2000, 500)

@@ -1,14 +1,21 @@
+import copy
+import gc
 import json
 import threading
 import time
+from pathlib import Path
+from types import FunctionType, MethodType, ModuleType
 
 import pytest
 
 from nodeagent.cgroups import knobs
 from nodeagent.cgroups.knobs import Knob
+from nodeagent.cgroups.record import RestoreRecord
+from nodeagent.cgroups.watcher import Watcher
 from nodeagent.control.account import account_for
 from nodeagent.facts.kernel import Support
 from nodeagent.gates import Gate
+from nodeagent.idle import flag
 from nodeagent.strategies import eviction
 from tests.builders import batch, container
 from tests.cgroups.node import ALL_CPUS, IDLE, NO_ROOM
@@ -225,3 +232,94 @@ def test_memory_eviction_goes_by_what_the_cgroups_hold(node):
         return demands and demands[0].candidates[0].containers == {"app": large}
 
     assert eventually(first_victim)
+
+
+def test_a_scaled_quota_that_is_raised_by_hand_becomes_the_base(node):
+    pod, app, _ = node.service(100)
+    node.agent.configure(cpuBurstStrategy=AUTO | {"policy": "cfsQuotaBurstOnly"})
+    node.start(app)
+    eventually(lambda: node.live_tick() and node.quota(app) > 100)
+    node.stop_all()
+    node.live_tick()
+
+    for each in (pod, app):
+        node.write(each, Knob.CPU_LIMIT, "400000")
+
+    assert [node.live_tick(1) and (node.quota(pod), node.quota(app)) for _ in range(3)] == [(4000, 4000)] * 3
+
+
+def texts_held_by(agent):
+    """Every string that the agent's parts can reach through data."""
+    seen, waiting = {}, [agent.sampler, agent.controller]
+    while waiting:
+        each = waiting.pop()
+        if id(each) not in seen and not isinstance(each, type | FunctionType | MethodType | ModuleType):
+            seen[id(each)] = each
+            waiting += [*gc.get_referents(each), *(each if isinstance(each, dict) else ())]
+    return " ".join(each for each in seen.values() if isinstance(each, str))
+
+
+def test_d21_nothing_is_kept_of_a_pod_that_has_gone(node):
+    node.agent.configure(resourceUsedThresholdWithBE=NO_ROOM, cpuBurstStrategy=AUTO)
+    node.service()
+    gone = [node.batch_pod()[0], node.service(100)[0]]
+    node.tick(3)
+    assert all(each in texts_held_by(node.agent) for each in gone)
+
+    for each in gone:
+        node.remove(each)
+    node.tick(2)
+    node.agent.writer.forget_vanished()
+
+    assert not any(each in texts_held_by(node.agent) for each in gone)
+
+
+def test_d2_an_idle_flag_that_another_agent_left_is_guarded_too(node):
+    node.write(node.batch_tier, Knob.IDLE, "1")
+    node.agent.configure(resourceQOSStrategy=IDLE)
+    node.tick()
+
+    flag.clear(node.hierarchy, RestoreRecord(node.state).entries, "the kubelet hung up")
+
+    assert [node.read(node.batch_tier, each) for each in (Knob.IDLE, Knob.CPU_REQUEST)] == [
+        "0",
+        "1" if node.is_v2 else "2",
+    ]
+
+
+@pytest.mark.parametrize(("is_granted", "millicores"), [(True, 150), (False, 100)], ids=["granted", "deferred"])
+def test_a_resize_to_just_the_scaled_quota_holds_only_if_the_kubelet_grants_it(node, is_granted, millicores):
+    def report(running, **status):
+        raw = copy.deepcopy(node.pods[pod])
+        raw["spec"]["containers"][0]["resources"]["limits"]["cpu"] = "150m"
+        raw["status"]["containerStatuses"][0]["resources"] = {"limits": {"cpu": running}}
+        node.pods[pod] = raw | {"status": raw["status"] | status}
+        node.live_tick(0.1)
+
+    pod, app, _ = node.service(100)
+    node.agent.configure(cpuBurstStrategy=AUTO | {"cfsQuotaBurstPercent": 150})
+    node.start(app)
+    eventually(lambda: node.live_tick() and node.quota(app) == 150)
+    node.stop_all()
+
+    report("100m")
+    report("150m") if is_granted else report("100m", conditions=[{"type": "PodResizePending", "status": "True"}])
+    node.agent.configure()
+    node.live_tick(0.1)
+
+    assert (node.quota(pod), node.quota(app)) == (millicores, millicores)
+
+
+def test_the_watcher_lets_go_of_cgroups_that_have_gone(node):
+    def watches():
+        return sum(
+            each.read_text().count("inotify wd:") for each in Path("/proc/self/fdinfo").iterdir() if each.exists()
+        )
+
+    watcher, before = Watcher(node.hierarchy), watches()
+    for _ in range(5):
+        watcher.watch([node.batch_tier, pod := node.batch_pod()[0]])
+        node.remove(pod)
+    watcher.watch([node.batch_tier])
+
+    assert watches() == before + 1

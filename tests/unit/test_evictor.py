@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 from dataclasses import dataclass, field
@@ -8,7 +9,8 @@ from koord.kube.errors import ApiError, UnreachableError
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.control.evictor import Evictor, Manners
 from nodeagent.facts.snapshot import Moment
-from tests.builders import GI, node
+from nodeagent.gates import Gate
+from tests.builders import BATCH_MEMORY, GI, node
 from tests.snapshots import batch_pod, node_facts, snapshot, thresholds, use, write_files
 
 A, B = batch_pod("a"), batch_pod("b")
@@ -181,3 +183,61 @@ def test_the_names_of_evicted_pods_do_not_pile_up(start):
         short_of_memory(evictor, 4 * number, batch_pod(f"job{number}"))
 
     assert (evictor.counts["BEMemoryEvict"], len(evictor.recent)) == (300, 256)
+
+
+def overbooked(evictor, now):
+    """The node advertises the 1Gi that the pod holds, and lends half of it."""
+    pod = batch_pod("a", labels={"koordinator.sh/eviction-enabled": "true"})
+    origin = {"node.koordinator.sh/originExtendedAllocatable": json.dumps({"resources": {BATCH_MEMORY: "512Mi"}})}
+    facts = node_facts(allocatable={BATCH_MEMORY: "1Gi"}, annotations=origin)
+    slo = thresholds(memoryAllocatableEvictThresholdPercent=110, allocatableEvictPriorityThreshold=5999)
+    given = snapshot(
+        pod, slo=slo, facts=facts, gates=[Gate.MEMORY_ALLOCATABLE_EVICT], use=use(pods={pod: (0, 1)}), at=now
+    )
+    evictor.act(given, node(), now=now)
+
+
+def test_overbooking_goes_by_what_is_lent_waits_for_the_manager_and_cuts_no_grace_period(api, start):
+    evictor = start()
+
+    overbooked(evictor, 19)
+    assert api.evicted == {}
+    overbooked(evictor, 20)
+
+    assert api.evicted == {"a": None}
+
+
+def test_overbooking_never_kills(api, start, process_of_a):
+    api.refusals["a"] = BUDGET
+
+    overbooked(start(kills_when_refused=True), 20)
+
+    assert api.events == [("a", "evictPodFail"), ("node1", "NothingToEvict")]
+
+
+def test_a_pod_that_was_evicted_for_cpu_and_then_leaks_loses_its_long_grace_period(api, start):
+    evictor = start()
+    starving(evictor, 20, A)
+    assert api.evicted == {"a": None}
+
+    short_of_memory(evictor, 21, A, B)
+
+    assert api.evicted == {"a": 5}
+
+
+def test_a_pod_that_does_not_begin_to_end_is_evicted_again(api, start):
+    evictor = start()
+
+    for now in (0, 29, 30):
+        short_of_memory(evictor, now, A)
+
+    assert api.asked == ["a", "a"]
+
+
+def test_a_node_that_hovers_at_the_threshold_says_once_that_it_has_nothing_to_evict(api, start):
+    evictor = start()
+
+    for now in range(10):
+        short_of_memory(evictor, now, age=now % 2 * 60)
+
+    assert api.events == [("node1", "NothingToEvict")]
