@@ -96,6 +96,9 @@ class Writer:
 
     def forget_vanished(self) -> None:
         self._keep_only(self.hierarchy.has)
+        for wish, watched in self._watched.items():
+            if wish.deep:
+                watched.files[1:] = filter(self.hierarchy.has, watched.files[1:])
 
     def _differences(self, result: Result, now: float) -> list[Change]:
         changes: list[Change] = []

@@ -268,7 +268,7 @@ def test_d21_nothing_is_kept_of_a_pod_that_has_gone(node):
 
     for each in gone:
         node.remove(each)
-    node.tick(2)
+    node.tick(11)  # An open file is closed within 20 s.
     node.agent.writer.forget_vanished()
 
     assert not any(each in texts_held_by(node.agent) for each in gone)

@@ -152,19 +152,20 @@ def test_a_node_with_one_cpu_is_told_to_use_a_quota():
 @pytest.mark.parametrize(
     ("pods", "annotations", "cpus"),
     [
-        pytest.param([pinned("LSE", "0-2")], {}, "3-7", id="an LSE pod's"),
-        pytest.param([replace(guaranteed(), pinned_by_kubelet=frozenset({6, 7}))], {}, "0-5", id="the kubelet's"),
+        pytest.param([pinned("LSE", "0-2")], {}, "3-4,6-7", id="an LSE pod's"),
+        pytest.param([replace(guaranteed(), pinned_by_kubelet=frozenset({6, 7}))], {}, "0-2,4-5", id="the kubelet's"),
         pytest.param([], {names.NODE_RESERVATION: '{"reservedCPUs": "0-1"}'}, "2-7", id="reserved ones"),
         pytest.param([], {names.SYSTEM_CPUS: '{"cpuset": "4-7"}'}, "0-3", id="the system's"),
         pytest.param(
             [pinned("LSE", "0-1")],
             {names.SYSTEM_CPUS: '{"cpuset": "4-7", "cpusetExclusive": false}'},
-            "2-7",
+            "2-4,6-7",
             id="but not those that the system shares",
         ),
     ],
 )
 def test_cpus_that_belong_to_others_are_left_out(pods, annotations, cpus):
+    """Services that are not pinned cannot use the pinned CPUs either, so one of the rest is kept for them."""
     given = leaving(8000, *pods, cpus=8, facts=node_facts(8, annotations=annotations))
 
     assert format_cpuset(suppress.decide(given, OFF).cpus) == cpus
