@@ -2,8 +2,10 @@
 
     koordctl sandbox run --nodes 0 --no-addon -- python -m benchmarks.agent_cost
 
-The pods are objects in a real API server, and their cgroups are real but empty. Half are batch pods and half are
-services with a limit. Targets: 2% of a core and 80 MiB at 110 pods; no faster than the pods to 1,100; level over a day.
+The pods are objects in a real API server, and their cgroups are real. Half are batch pods and half are services with
+a limit, of which a dozen have threads.
+
+Targets: 2% of a core and 80 MiB at 110 pods; no faster than the pods to 1,100; level over a day.
 """
 
 import argparse
@@ -14,7 +16,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from benchmarks import rig
@@ -32,11 +34,16 @@ from koordctl.addon.render import render_addon
 from koordctl.sandbox import cgroups
 from koordctl.sandbox.plan import KUBERNETES_VERSION, python_module
 from nodeagent.control.telling import Teller
+from nodeagent.facts.waits import MAX_SERVICES
 from nodeagent.prediction.predictor import Predictor
 
 THRESHOLDS = {"enable": True, "cpuEvictBESatisfactionLowerPercent": 1, "cpuEvictBESatisfactionUpperPercent": 2}
 ALL_ON: dict[str, Json] = {"resourceUsedThresholdWithBE": THRESHOLDS, "cpuBurstStrategy": {"policy": "auto"}}
 _SETTLE_SECONDS = 10
+# Enough threads that the adaptive policy reads as many files as it ever does.
+_SERVICE = """import threading, time
+for _ in range(32): threading.Thread(target=time.sleep, args=[600], daemon=True).start()
+for _ in range(2400): time.sleep(0.25)"""
 _TICK_SECONDS, _CHURN_SECONDS = 10, 60  # Of the simulated day.
 
 
@@ -96,7 +103,14 @@ def cost(client: Client, count: int, spec: Json, seconds: float) -> tuple[float,
             "--host-pid",
         ]
         flags += [f"--kubeconfig={os.environ['KUBECONFIG']}", "--http-address=127.0.0.1:0"]
-        with rig.running([*python_module("nodeagent.main"), *flags], folder / "agent.log") as pid:
+        with ExitStack() as stack:
+            services = [each for each in tree.pods if "burstable" in each]
+            for number, directory in enumerate(services[:MAX_SERVICES]):
+                leaf = tree.group(f"{directory}/{tree.hierarchy.children(directory)[0]}")
+                stack.enter_context(
+                    rig.running(leaf.wrap([sys.executable, "-S", "-c", _SERVICE]), folder / f"{number}.log")
+                )
+            pid = stack.enter_context(rig.running([*python_module("nodeagent.main"), *flags], folder / "agent.log"))
             rig.wait_for("a report", lambda: (found := client.get(NodeMetric, node)) and found.status.pods_metric)
             time.sleep(_SETTLE_SECONDS)
             before = cpu_seconds(pid)
