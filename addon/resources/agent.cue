@@ -110,7 +110,7 @@ _agent: {
 			name: "koordlet-guard"
 			command: ["koordlet-guard"]
 			args: ["--cgroup-root-dir=/host-cgroup"]
-			resources: {requests: {cpu: "10m", memory: "16Mi"}, limits: memory: "128Mi"}
+			resources: {requests: {cpu: "10m", memory: "32Mi"}, limits: memory: "128Mi"}
 			volumeMounts: list.Concat([mounts, [{name: "state", mountPath: "/run/koordinator", readOnly: true}]])
 		}]
 	}

@@ -12,17 +12,24 @@ from koord.api.amounts import Amounts
 from koord.api.meta import convert
 from koord.api.pod import Pod
 from tests.builders import BATCH_CPU, BATCH_MEMORY, BE, EXAMPLES, GI, MI, batch, container, pod_in
-from tests.cluster.actions import OURS, allocatable, apply, events, limits, metric, our_pods, restart, running_pod
+from tests.cluster.actions import (
+    OURS,
+    agent_process,
+    allocatable,
+    apply,
+    events,
+    limits,
+    metric,
+    our_pods,
+    restart,
+    running_pod,
+)
 from tests.support import eventually, get, koordctl, kubectl, run
 
 QUICK = {"enable": True, "metricReportIntervalSeconds": 5, "metricAggregateDurationSeconds": 5}
 ON_NODE2 = {"nodeName": "node2", "terminationGracePeriodSeconds": 0}
 FOR_EACH_TREE = (
     "cd /sys/fs/cgroup; for tree in $(test -e cgroup.controllers && echo . || echo cpuacct memory); do {}; done"
-)
-FIND_AGENT = (
-    "for pid in $(find /sys/fs/cgroup -path '*{}*' -name cgroup.procs | xargs cat | sort -u); do "
-    "grep -qa koordlet /proc/$pid/cmdline && echo $pid; done; true"
 )
 
 
@@ -79,9 +86,7 @@ def test_load_lowers_what_a_node_lends_but_not_below_its_pod_and_unloading_raise
 
 @pytest.mark.real_nodes
 def test_without_its_agent_a_node_stops_lending_on_time_and_its_pod_survives(namespace, borrower):
-    agent = int(
-        run("on-node", "2", "sh", "-c", FIND_AGENT.format(our_pods("koordlet", "node2")[0]["metadata"]["uid"])).stdout
-    )
+    agent = agent_process("node2", "koordlet")
     os.kill(agent, signal.SIGSTOP)  # Killed, it would be back within seconds.
     try:
         eventually(lambda: allocatable("node2")[BATCH_CPU] == 800, 90)

@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+import yaml
 
+from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
 from tests.builders import BATCH_CPU, BE, MI, batch, container, pod_in
 from tests.cluster.actions import (
     OURS,
@@ -21,7 +23,7 @@ from tests.cluster.actions import (
     running_pod,
     tier_file,
 )
-from tests.support import eventually, get, kubectl, run
+from tests.support import eventually, get, koordctl, kubectl, run
 
 pytestmark = pytest.mark.real_nodes
 
@@ -158,3 +160,51 @@ def test_after_a_killed_agent_switching_off_leaves_every_file_as_it_was(configur
     record = json.loads(run("on-node", "1", "cat", "/run/koordinator/restore.json").stdout)["files"]
     assert {entry.get("owner", "BatchResource") for entry in record.values()} == {"BatchResource"}
     assert kubectl("rollout", "status", "-n", OURS, "daemonset/koordlet")
+
+
+@pytest.fixture
+def agent_with():
+    def install(*parameters):
+        rendered = koordctl("addon", "render", *SANDBOX_ARGUMENTS, *parameters).stdout
+        apply(*(each for each in yaml.safe_load_all(rendered) if each["kind"] == "DaemonSet"))
+        kubectl("rollout", "status", "-n", OURS, "daemonset/koordlet", "--timeout=180s")
+
+    yield install
+    install()
+
+
+SHORT_OF_MEMORY = {"clusterStrategy": {"enable": True, "memoryEvictThresholdPercent": 1, "memoryEvictLowerPercent": 0}}
+
+
+def test_an_agent_that_only_observes_says_what_it_would_do_and_does_none_of_it(agent_with, configure, namespace):
+    agent_with("agent.observeOnly=true")
+    configure(resource_threshold=SHORT_OF_MEMORY)
+    cpus = tier_file("node1", "cpuset.cpus")
+    apply(pod_in(namespace, container(limits=batch("100", "32Mi")), name="watched", labels=BE))
+    running_pod(namespace)
+
+    assert eventually(lambda: events("watched", "WouldEvict"))
+    rows = json.loads(koordctl("explain", "pod", "watched", "-n", namespace, "-o", "json").stdout)[0]["cgroups"]
+    assert {each["strategy"] for each in rows if each["wanted"] != each["applied"]} == {
+        "BatchResource",
+        "BECPUSuppress",
+    }
+    assert all(each["applied"] == each["original"] for each in rows)
+    assert features("node1")["BECPUSuppress"]["mechanism"] == "cpuset (observing)"
+    assert "deletionTimestamp" not in get("pod/watched", "-n", namespace)["metadata"]
+    assert tier_file("node1", "cpuset.cpus") == cpus
+
+
+def test_d3_only_the_administrators_switch_gets_round_a_budget(agent_with, configure, namespace):
+    agent_with("agent.killWhenRefused=true")
+    configure()
+    work = container(limits=batch("100", "32Mi"), securityContext={"runAsUser": 1000})
+    apply(pod_in(namespace, work, name="guarded", labels=BE, restartPolicy="Never"))
+    running_pod(namespace)
+    budget = {"spec": {"minAvailable": 1, "selector": {}}, "metadata": {"name": "all", "namespace": namespace}}
+    apply({"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"} | budget)
+
+    configure(resource_threshold=SHORT_OF_MEMORY)
+
+    assert eventually(lambda: events("guarded", "evictPodFail") and events("guarded", "PodKilled"))
+    assert eventually(lambda: get("pod/guarded", "-n", namespace)["status"]["phase"] == "Failed")
