@@ -18,7 +18,7 @@ from nodeagent.control.plan import Plan, quota_ceiling, standing_quotas
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
-from nodeagent.facts.snapshot import FRESH_SECONDS, Snapshot
+from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
 from nodeagent.strategies import burst, cpu_qos, suppress
 from nodeagent.strategies.suppress import Suppression
@@ -47,8 +47,7 @@ class Controller:
         if leaving:
             gates = snapshot.settings.gates & (set() if forced else {Gate.BATCH_RESOURCE})
             snapshot = replace(snapshot, settings=Settings.of(NodeSLOSpec(), gates))
-        if now - snapshot.at > FRESH_SECONDS:
-            snapshot = replace(snapshot, use=None)
+        snapshot = snapshot.as_of(now)
         plan = self._last = self._plan(snapshot)
         running = {each.directory for each in snapshot.residents}
         resized = dict(self._resized_to_our_quota(snapshot))

@@ -73,8 +73,7 @@ class Evictor:
                 self.act(*self._waiting, now=time.monotonic())
 
     def act(self, snapshot: Snapshot, node: Node, *, now: float) -> None:
-        if now - snapshot.at > FRESH_SECONDS:
-            snapshot = replace(snapshot, use=None)
+        snapshot = snapshot.as_of(now)
         found = list(eviction.decide(snapshot))
         self.features = tuple(feature for feature, _ in found)
         self._forget(snapshot, now)

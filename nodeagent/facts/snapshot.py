@@ -1,6 +1,6 @@
 """All that a strategy may know."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from nodeagent.cgroups.discovery import Layout
@@ -51,6 +51,10 @@ class Snapshot:
     def kubelet_pins(self) -> bool:
         """Then it has the runtime rewrite every other container's settings whenever the pinned CPUs change."""
         return any(each.pinned_by_kubelet for each in self.residents)
+
+    def as_of(self, now: float) -> "Snapshot":
+        """Without its measurements, once they are too old to act on."""
+        return replace(self, use=None) if now - self.at > FRESH_SECONDS else self
 
     def window(self, seconds: float) -> list[Moment]:
         return [each for each in self.recent if each.at > self.at - seconds + 0.5]  # A tick is about a second.
