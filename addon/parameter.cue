@@ -14,11 +14,13 @@ parameter: close({
 	// +usage=Labels of the nodes that may run the webhook, the manager and the scheduler
 	nodeSelector?: {[string]: string | bool | int}
 	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
-	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BECPUEvict|BECPUSuppress|BEMemoryEvict|BatchResource|CPUAllocatableEvict|CPUBurst|CPUEvict|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|CoreSched|DisableExtendedResourceSpec|GroupIdentity|MemoryAllocatableEvict|MemoryEvict|NodeMutatingWebhook|NodeValidatingWebhook|PSICollector|PodValidatingWebhook|ReservationMutatingWebhook)=(true|false) *(,|$))*$"
+	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BECPUEvict|BECPUSuppress|BEMemoryEvict|BatchResource|BlkIOReconcile|CPUAllocatableEvict|CPUBurst|CPUEvict|CPUSetAllocator|CgroupReconcile|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|CoreSched|DisableExtendedResourceSpec|GroupIdentity|MemoryAllocatableEvict|MemoryEvict|NodeMutatingWebhook|NodeValidatingWebhook|PSICollector|PodValidatingWebhook|RdtResctrl|Resctrl|ResctrlCollector|ReservationMutatingWebhook|SystemConfig)=(true|false) *(,|$))*$"
 	// +usage=Name of the ConfigMap, which you create, that holds colocation-config
 	configMapName: *"slo-controller-config" | =~"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
 	// +usage=Namespaces whose Applications may create profiles, Reservations and PodMigrationJobs. If it is not set, all may
 	applicationNamespaces?: [...=~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"]
+	// +usage=Let Cgroups objects and the annotation koordinator.sh/cgroups change running pods' limits. They can lift a pod above its quota
+	liveChanges: *false | bool
 	// +usage=Make disabling the addon also delete the namespace, the ConfigMap, the PriorityClasses, and the CRDs with all their objects
 	purge: *false | bool
 
@@ -70,10 +72,14 @@ parameter: close({
 		predictionColdStart: *"24h" | =~"^[1-9][0-9]{0,4}[smh]$"
 		// +usage=Measure, report and say what it would do, but change no cgroup and evict no pod. Batch pods then run unlimited
 		observeOnly: *false | bool
-		// +usage=Let it see the node's processes. Core scheduling needs that, and so does the adaptive policy on cgroup v1
+		// +usage=Let it see the node's processes. Core scheduling, resctrl and disk limits by volume need that, and so does the adaptive policy on cgroup v1
 		hostPID: *true | bool
-		// +usage=Let it write the node's kernel settings. Group identity needs that on some vendors' kernels
+		// +usage=Let it write the node's kernel settings. system-config needs that, and so does group identity on some vendors' kernels
 		hostSysctls: *false | bool
+		// +usage=Let it write /sys/fs/resctrl, to divide the L3 cache and memory bandwidth
+		resctrl: *false | bool
+		// +usage=On AMD, the bandwidth that mbaPercent is a share of, in eighths of a GB/s, from 1 to 2048
+		amdFullBandwidth: *160 | int
 		// +usage=The share of time, from 1 to 60 percent, that a service may wait for CPU before the adaptive policy acts
 		adaptiveWaitPercent: *10 | int
 		// +usage=The CFS period of batch pods under the adaptive policy or cpu.idle, from 100 to 1000
@@ -92,6 +98,10 @@ parameter: close({
 			cfsQuotaBurstPeriodSeconds: *-1 | int
 			// +usage=From -1 to 2
 			groupIdentity: *2 | int
+			// +usage=The share of its request, from 0 to 100 percent, that a service may have protected from reclaim
+			memoryProtectionPercent: *100 | int
+			// +usage=The lowest disk rate that a pod may hold itself to, as a trickle can stall a shared filesystem
+			leastDiskBytesPerSecond: *65536 | int
 			// +usage=Whether a pod may exempt itself from evictors with koordinator.sh/eviction-policy
 			evictionPolicy: *true | bool
 		})

@@ -7,23 +7,31 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+from koord.api.cgroups import Cgroups
 from koord.api.meta import Json, convert
+from koord.api.names import DEFAULT_NAMESPACE
 from koord.api.nodeslo import NodeSLO
+from koord.config.live import Request
 from koordctl.sandbox import cgroups
 from koordctl.sandbox.cgroups import Group
 from nodeagent.cgroups.discovery import Finder
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Knob, file_of
 from nodeagent.cgroups.record import RestoreRecord
+from nodeagent.cgroups.resctrl import Resctrl
 from nodeagent.cgroups.writer import Writer
-from nodeagent.control.controller import Controller, Round
-from nodeagent.control.cookies import Cookies
+from nodeagent.control.controller import Controller, Hands, Round
 from nodeagent.control.pacer import Pacer
+from nodeagent.facts import cache
 from nodeagent.facts.asks import Caps
+from nodeagent.facts.host import Host
 from nodeagent.facts.node import LocalNode
 from nodeagent.facts.pods import LocalPod
-from nodeagent.facts.sampler import Host, Sampler, Sources, Tick
+from nodeagent.facts.sampler import Sampler, Sources, Tick
 from nodeagent.gates import ON_BY_DEFAULT, Gate
+
+# It does not own the kernel, and so changes nothing outside its tree.
+THIS_MACHINE = Host(Path("/proc"), Path("/sys"), Path("/proc/sys"), shares_pids=True)
 
 
 class Tree:
@@ -100,19 +108,24 @@ class Core:
     unguarded: str | None = None
     node: LocalNode | None = None
     slo: NodeSLO | None = None
+    host: Host = THIS_MACHINE
+    resctrl: Resctrl | None = None
+    caps: Caps = field(default_factory=Caps)
+    requests: list[Request] = field(default_factory=list)
     _typed: dict[int, tuple[Json, LocalPod]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        hierarchy, proc, record = self.tree.hierarchy, Path("/proc"), RestoreRecord(self.state)
+        hierarchy, host, record = self.tree.hierarchy, self.host, RestoreRecord(self.state)
         self.describe_node()
         self.writer = Writer(hierarchy, record, self.dry_run, self.observe_only)
-        sources = Sources(lambda: self.node, self._pods, lambda: self.slo, lambda: None)
-        host = Host(proc, Path("/sys"), proc / "sys", shares_pids=True)
-        self.sampler = Sampler(sources, Finder(hierarchy), record, host, frozenset(self.gates), Caps())
-        self.pacer = Pacer(hierarchy, proc, "koordinator-system", 10, lambda: None)
-        cookies = Cookies(hierarchy, self.state)
+        sources = Sources(lambda: self.node, self._pods, lambda: self.slo, lambda: None, lambda: self.requests)
+        self.sampler = Sampler(sources, Finder(hierarchy), record, host, frozenset(self.gates), self.caps)
+        self.pacer = Pacer(hierarchy, host.proc, "koordinator-system", 10, lambda: None)
+        self.hands = Hands.of(
+            self.writer, host, self.resctrl or Resctrl(host.below_sys(cache.PATH)), self.state, self.caps
+        )
         self.controller = Controller(
-            self.writer, cookies, self.pacer, lambda _: self.unguarded, Caps(), 10**6, Random(1)
+            self.writer, self.hands, self.pacer, lambda _: self.unguarded, self.caps, 10**6, Random(1)
         )
 
     def describe_node(
@@ -127,6 +140,10 @@ class Core:
 
     def configure(self, **spec: Json) -> None:
         self.slo = convert({"spec": spec}, NodeSLO)
+
+    def change_live(self, *objects: Json) -> None:
+        """These become the cluster's Cgroups objects."""
+        self.requests = [Request.of(convert(each, Cgroups), DEFAULT_NAMESPACE) for each in objects]
 
     def tick(self, now: float, *, leaving: bool = False, forced: bool = False) -> tuple[Tick, Round]:
         tick = self.sampler.tick(now=now)

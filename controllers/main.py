@@ -38,6 +38,11 @@ def parse_flags() -> argparse.Namespace:
         action="store_true",
         help=f"act only while the ConfigMap {lifecycle.NAME} is there, and clean up when it is deleted",
     )
+    parser.add_argument(
+        "--live-changes",
+        choices=("true", "false"),
+        help="whether the agents act on Cgroups objects. With either, it writes those objects' status",
+    )
     parser.set_defaults(watch_silence_seconds=90)  # With two replicas that is cheap, as it is not for every agent.
     options = parser.parse_args()
     if options.lease_seconds < 1:

@@ -13,6 +13,7 @@ from controllers.caches.pods import PodLoad
 from controllers.caches.reports import SeenMetric
 from controllers.cleanup.reconciler import Removal
 from controllers.config.source import ConfigSource
+from controllers.live.reconciler import LiveStatus
 from controllers.nodemetric.reconciler import NodeMetrics
 from controllers.nodeslo.reconciler import NodeSLOs
 from controllers.overcommit.metrics import NodeFigures
@@ -45,6 +46,11 @@ class Manager:
         ack = daemon.informer(ConfigMap, namespace=ACK_NAMESPACE, name=ACK_NAME)
         self._config = ConfigSource(own, ack, daemon.events, self._leading.is_set, self._queue_all_nodes)
         self._profiles = ProfileWatch(daemon, options, writer, caches.pods)
+        self._live = None
+        if options.live_changes:
+            self._live = LiveStatus(
+                daemon, writer, caches, options.namespace, is_enabled=options.live_changes == "true"
+            )
         self._queues = {name: WorkQueue(name) for name in (*_WORKERS, "config", "removal", "version")}
         for informer in (own, ack):
             informer.subscribe(lambda _old, _new: self._queues["config"].add(_ONLY_KEY))
@@ -82,6 +88,9 @@ class Manager:
             marker, guard = self._markers
             self._work("removal", Removal(client, events, marker, guard, caches, time.monotonic).reconcile)
             self._work("version", VersionSkew(client, events, marker).reconcile)
+        if self._live:
+            REGISTRY.register(self._live)
+            self._daemon.spawn("cgroups", partial(self._live.queue.work, self._live.reconcile))
         self._profiles.lead(self._while_active)
 
     def _work(self, name: str, reconcile: Reconcile) -> None:

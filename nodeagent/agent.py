@@ -11,18 +11,20 @@ from msgspec import structs
 from prometheus_client import REGISTRY
 
 from koord.api import lifecycle
+from koord.api.cgroups import Cgroups, NodeResult
 from koord.api.core import ConfigMap
 from koord.api.nodemetric import Feature, NodeMetric, NodeMetricStatus, Prediction, Usage
 from koord.api.nodeslo import NodeSLO
+from koord.config.live import Request
 from koord.kube.events import Notice
 from koord.kube.queue import WorkQueue
 from koord.runtime.daemon import Daemon
 from nodeagent import metrics
 from nodeagent.cgroups.discovery import Finder
+from nodeagent.cgroups.resctrl import Resctrl
 from nodeagent.cgroups.writer import Writer
 from nodeagent.control.account import account_for
-from nodeagent.control.controller import Controller, Round
-from nodeagent.control.cookies import Cookies
+from nodeagent.control.controller import Controller, Hands, Round
 from nodeagent.control.evictor import Evictor
 from nodeagent.control.figures import Decisions
 from nodeagent.control.loop import Bell, WriteLoop
@@ -30,13 +32,16 @@ from nodeagent.control.pacer import Pacer
 from nodeagent.control.plan import Plan
 from nodeagent.control.removal import Removal
 from nodeagent.control.telling import Teller
+from nodeagent.facts import cache
 from nodeagent.facts.node import LocalNode
 from nodeagent.facts.pods import LocalPod
 from nodeagent.facts.sampler import Sampler, Sources
+from nodeagent.gates import Gate
 from nodeagent.idle import flag
 from nodeagent.idle.sentinel import Sentinel
 from nodeagent.options import Options
 from nodeagent.prediction.predictor import Predictor
+from nodeagent.strategies import shared_cpus
 from nodeagent.usage import cpu_info
 from nodeagent.usage.reporter import Reporter
 
@@ -54,6 +59,10 @@ class Agent:
         self._slos = daemon.informer(NodeSLO, name=name)
         marker = daemon.informer(ConfigMap, namespace=options.namespace, name=lifecycle.NAME)
         sources = Sources(self._nodes.only, self._pods.all, self._slos.only, self._metrics.only)
+        if Gate.LIVE in options.gates:
+            requests = daemon.cache(Cgroups, lambda each, _before: Request.of(each, options.namespace))
+            requests.subscribe(self._bell.ring_with_news)
+            sources = replace(sources, requests=requests.all)
         self._sampler = Sampler(sources, finder, writer.record, options.host, options.gates, options.caps)
         self._predictor = Predictor(options.state_dir, options.cold_start_seconds, dry_run=writer.dry_run)
         self._measurements = metrics.Measurements(name, lambda: self._predictor.forecast)
@@ -61,9 +70,10 @@ class Agent:
         self._pacer = Pacer(hierarchy, options.host.proc, options.namespace, options.wait_percent, self._bell.ring)
         self._evictor = Evictor(daemon.client, daemon.events, hierarchy, options.manners, time.monotonic())
         self._removal = Removal(daemon.client, options.namespace)
-        cookies = Cookies(hierarchy, options.state_dir)
+        resctrl = Resctrl(options.host.below_sys(cache.PATH))
+        self._hands = hands = Hands.of(writer, options.host, resctrl, options.state_dir, options.caps)
         period = options.batch_period_microseconds
-        controller = Controller(writer, cookies, self._pacer, self._sentinel.unguarded, options.caps, period, Random())
+        controller = Controller(writer, hands, self._pacer, self._sentinel.unguarded, options.caps, period, Random())
         teller = Teller(name, daemon.events)
         self._loop = WriteLoop(
             self._sampler, controller, teller, self._removal, marker.only, self._bell, self._after_round
@@ -86,7 +96,7 @@ class Agent:
         }
         REGISTRY.register(metrics.LentResources(name, self._nodes.all, self._pods.all))
         REGISTRY.register(self._measurements)
-        REGISTRY.register(Decisions(name, hierarchy, self._plan, self._features, self._evictor, cookies))
+        REGISTRY.register(Decisions(name, hierarchy, self._plan, self._features, self._evictor, hands, self._live))
         metrics.START_TIME.labels(name).set_to_current_time()
         metrics.CGROUP_VERSION.labels(name).set(hierarchy.version)
         self._clear_idle("the agent is starting")  # At once: the API server may be out of reach.
@@ -102,6 +112,7 @@ class Agent:
         daemon.spawn("inotify", partial(self._loop.watcher.run, self._bell.ring_with_news))
         daemon.spawn("sentinel", self._sentinel.run)
         daemon.spawn("pace", self._pacer.run, drain=False)
+        daemon.spawn("reclaim", self._hands.reclaimer.run, drain=False)
         daemon.spawn("evict", self._evictor.run, drain=False)
 
     def finish(self) -> None:
@@ -135,23 +146,29 @@ class Agent:
             events.report(node, "prediction", self._predictor.notices)
             if slo := self._slos.only():
                 events.report(
-                    slo, "applications", [Notice("HostApplicationNotMeasured", each) for each in tick.unmeasured]
+                    slo,
+                    "applications",
+                    [Notice("HostApplicationNotMeasured", each) for each in tick.snapshot.lost_applications],
                 )
 
     def _after_round(self, done: Round, failures: list[Notice]) -> None:
         self._round, features = done, self._features()
         if node := self._nodes.only():
-            problems = (Notice("SettingIgnored", f"{each.name}: {each.problem}") for each in features if each.problem)
+            untold = (each for each in features if each.problem and each.name != shared_cpus.NAME)  # See `_tick`.
+            problems = (Notice("SettingIgnored", f"{each.name}: {each.problem}") for each in untold)
             self._daemon.events.report(node, "features", [*problems, *done.plan.snapshot.node.notices, *failures])
-        if (headline := (self._loop.state().cleaned_for, Reporter.headline(features))) != self._headline:
+        if (headline := (self._loop.state().cleaned_for, Reporter.headline(features), self._live())) != self._headline:
             self._headline = headline
             self._reports.add(self._options.node_name)
 
     def _plan(self) -> Plan | None:
         return self._round.plan if self._round else None
 
+    def _live(self) -> tuple[NodeResult, ...]:
+        return tuple(each for its in self._round.live.values() for each in its) if self._round else ()
+
     def _features(self) -> list[Feature]:
-        found = [*self._round.plan.features, *self._evictor.features] if self._round else []
+        found = [*self._round.features, *self._evictor.features] if self._round else []
         if self._writer.acts:
             return found
         return [
@@ -167,7 +184,8 @@ class Agent:
             prod_peak_metric=forecast and Prediction(resource=Usage.of(forecast.peak)),
             cgroups=self._loop.state(),
             cpu_info=cpu_info.read(host.proc, host.sys),
-            kernel=self._round and self._round.plan.snapshot.kernel.info(),
+            kernel=(plan := self._plan()) and plan.snapshot.kernel.info(plan.snapshot.cache),
+            live_changes=self._live(),
             features=tuple(self._features()),
         )
 

@@ -16,9 +16,18 @@ class Gate(StrEnum):
     MEMORY_EVICT = "MemoryEvict"
     CPU_EVICT = "CPUEvict"
     PRESSURE = "PSICollector"
+    MEMORY = "CgroupReconcile"
+    DISK = "BlkIOReconcile"
+    CACHE = "RdtResctrl"
+    POD_CACHE = "Resctrl"
+    CACHE_FIGURES = "ResctrlCollector"
+    SYSTEM = "SystemConfig"
+    CPUSET = "CPUSetAllocator"
+    LIVE = "LiveChanges"  # It has a flag of its own, so that AllAlpha lets no pod past its quota.
 
 
 ON_BY_DEFAULT = frozenset(
     {Gate.BATCH_RESOURCE, Gate.SUPPRESS, Gate.BURST, Gate.GROUP_IDENTITY, Gate.BE_MEMORY_EVICT, Gate.BE_CPU_EVICT}
+    | {Gate.MEMORY, Gate.DISK, Gate.CACHE, Gate.SYSTEM, Gate.CPUSET}
 )
-FEATURE_GATES = {gate.value: gate in ON_BY_DEFAULT for gate in Gate}
+FEATURE_GATES = {gate.value: gate in ON_BY_DEFAULT for gate in Gate if gate is not Gate.LIVE}

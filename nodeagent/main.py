@@ -17,7 +17,8 @@ from nodeagent.options import Options, parse_flags
 def serve(given: argparse.Namespace, daemon: Daemon) -> None:
     hierarchy = Hierarchy.at(given.cgroup_root_dir)
     writer = Writer(hierarchy, RestoreRecord(given.state_dir), given.dry_run, given.observe_only)
-    agent = Agent(daemon, Options.of(given), Finder(hierarchy, given.kubepods_dir), writer)
+    options = Options.of(given, is_container=hierarchy.is_container)
+    agent = Agent(daemon, options, Finder(hierarchy, given.kubepods_dir), writer)
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # It keeps some files of each pod open.
     gc.freeze()  # So that no collection walks all that was imported.

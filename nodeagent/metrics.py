@@ -25,7 +25,8 @@ FAILING = Gauge("koordlet_cgroup_failing_writes", "Settings that cannot be put i
 _ALLOCATABLE = "koordlet_node_resource_allocatable"
 _REQUESTS = "koordlet_container_resource_requests"
 _LIMITS = "koordlet_container_resource_limits"
-EXTERNAL = (_ALLOCATABLE, _REQUESTS, _LIMITS, "koordlet_pod_psi", "koordlet_container_psi")
+EXTERNAL: tuple[str, ...] = (_ALLOCATABLE, _REQUESTS, _LIMITS, "koordlet_pod_psi", "koordlet_container_psi")
+EXTERNAL += ("koordlet_resctrl_llc_occupancy", "koordlet_resctrl_memory_bandwidth")
 
 _UNITS = {lent.cpu: "integer" for lent in (names.BATCH, names.MID)} | {
     names.BATCH.memory: "byte",

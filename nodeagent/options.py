@@ -10,7 +10,7 @@ from koord.api.times import parse_duration
 from koord.runtime import flags
 from nodeagent.control.evictor import Manners
 from nodeagent.facts.asks import Caps
-from nodeagent.facts.sampler import Host
+from nodeagent.facts.host import Host
 from nodeagent.gates import FEATURE_GATES, Gate
 
 PORT = 9316
@@ -33,7 +33,8 @@ class Options:
     batch_period_microseconds: int
 
     @classmethod
-    def of(cls, given: argparse.Namespace) -> "Options":
+    def of(cls, given: argparse.Namespace, *, is_container: bool) -> "Options":
+        gates = given.feature_gates | {Gate.LIVE: given.live_changes}
         return cls(
             node_name=given.node_name,
             namespace=given.namespace,
@@ -41,15 +42,23 @@ class Options:
             state_dir=given.state_dir,
             guard_dir=given.guard_dir,
             host=Host(
-                given.proc_root_dir, given.sys_root_dir, given.sysctl_dir or given.proc_root_dir / "sys", given.host_pid
+                given.proc_root_dir,
+                given.sys_root_dir,
+                given.sysctl_dir or given.proc_root_dir / "sys",
+                given.host_pid,
+                given.owns_kernel or not is_container,
+                given.writable_sys_dir,
+                given.amd_full_bandwidth,
             ),
-            gates=frozenset(Gate(name) for name, is_on in given.feature_gates.items() if is_on),
+            gates=frozenset(Gate(name) for name, is_on in gates.items() if is_on),
             caps=Caps(
                 given.max_cpu_burst_percent,
                 given.max_cfs_quota_burst_percent,
                 given.max_cfs_quota_burst_period_seconds,
                 given.max_group_identity,
                 given.allow_eviction_policy,
+                given.max_memory_protection_percent,
+                given.min_disk_bytes_per_second,
             ),
             manners=Manners(given.memory_evict_grace_seconds, not given.only_evict_by_api, given.observe_only),
             cold_start_seconds=given.prediction_cold_start_duration,
@@ -89,7 +98,8 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--host-ip", default=os.environ.get("HOST_IP", ""), help="where its kubelet listens ($HOST_IP)")
     add("--cgroup-root-dir", type=Path, default="/sys/fs/cgroup", help="the node's cgroups")
     add("--proc-root-dir", type=Path, default="/proc", help="has stat and meminfo")
-    add("--sys-root-dir", type=Path, default="/sys", help="says what kind of CPU this is")
+    add("--sys-root-dir", type=Path, default="/sys", help="describes the CPUs and the disks")
+    add("--writable-sys-dir", type=Path, help="has a /sys/kernel or a /sys/fs that can be written")
     add("--sysctl-dir", type=Path, help="a /proc/sys that can be written")
     add("--kubepods-dir", type=below_root, help="the kubelet's cgroup, if a search misses it")
     add("--state-dir", type=Path, default="/run/koordinator", help="has the restore record and the checkpoint")
@@ -99,6 +109,8 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--dry-run", action="store_true", help="log each write, to a cgroup or to the API server, and change nothing")
     flags.add_switch(parser, "--observe-only", "measure and report, but change no cgroup and evict no pod")
     flags.add_switch(parser, "--host-pid", "it shares the node's PID namespace")
+    flags.add_switch(parser, "--owns-kernel", "change settings of the whole kernel even if the node is a container")
+    flags.add_switch(parser, "--live-changes", "let Cgroups objects and annotations change running pods' limits")
     flags.add_switch(parser, "--only-evict-by-api", "never kill a pod whose eviction is refused", default=True)
     flags.add_switch(parser, "--allow-eviction-policy", "let a pod choose which evictors may take it", default=True)
     caps, manners = Caps(), Manners()
@@ -110,6 +122,9 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
         ("max-cfs-quota-burst-percent", 100, _MOST, caps.cfs_quota_burst_percent, "likewise"),
         ("max-cfs-quota-burst-period-seconds", -1, _MOST, caps.cfs_quota_burst_period_seconds, "likewise; -1 is any"),
         ("max-group-identity", -1, 2, caps.group_identity, "likewise"),
+        ("max-memory-protection-percent", 0, 100, caps.memory_protection_percent, "likewise"),
+        ("min-disk-bytes-per-second", 0, _MOST, caps.least_disk_bps, "the least that a pod may hold itself to"),
+        ("amd-full-bandwidth", 1, 2048, Host.amd_full_bandwidth, "what mbaPercent is a share of, in eighths of a GB/s"),
     ):
         add(f"--{name}", type=between(least, most), default=default, metavar="N", help=text)
     flags.add_feature_gates(parser, FEATURE_GATES)

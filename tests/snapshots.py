@@ -10,6 +10,7 @@ from koord.api.classes import Tier
 from koord.api.meta import convert
 from koord.api.nodeslo import NodeSLOSpec
 from nodeagent.cgroups.discovery import Layout
+from nodeagent.control.isolation import Isolation
 from nodeagent.control.plan import Plan
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.kernel import Kernel, Support
@@ -21,6 +22,7 @@ from nodeagent.facts.snapshot import Snapshot
 from nodeagent.facts.topology import Cpu
 from nodeagent.gates import ON_BY_DEFAULT
 from nodeagent.strategies import burst, cpu_qos, suppress
+from nodeagent.usage import host_applications
 from nodeagent.usage.history import Sample
 from nodeagent.usage.meter import Use
 from tests.builders import GI, QOS, batch, container, node, raw_pod
@@ -87,12 +89,18 @@ def use(millicores=0, memory=0, *, pods=None, applications=()):
 
 def snapshot(*residents, slo=None, cpus=32, facts=None, gates=ON_BY_DEFAULT, version=2, supports=STOCK, **fields):
     """`slo` is a NodeSLO's spec. Without `use`, there are no fresh figures."""
+    settings = Settings.of(convert(slo or {}, NodeSLOSpec), frozenset(gates))
+    layout = Layout(tuple(TIERS.values()), {each.uid: each.directory for each in residents})
+    applications, lost = host_applications.locate(settings.host_applications, layout)
     return Snapshot(
         at=fields.pop("at", NOW),
-        kernel=Kernel(version, frozenset(supports), fields.pop("identity_switch", None)),
+        kernel=fields.pop("kernel", None) or Kernel(version, frozenset(supports), fields.pop("identity_switch", None)),
         node=facts or node_facts(cpus),
-        settings=Settings.of(convert(slo or {}, NodeSLOSpec), frozenset(gates)),
-        layout=Layout(tuple(TIERS.values()), {each.uid: each.directory for each in residents}),
+        settings=settings,
+        layout=layout,
+        all_cpus=frozenset(range(cpus)),
+        applications=applications,
+        lost_applications=tuple(lost),
         residents=residents,
         cpus=machine(cpus),
         **fields,
@@ -101,7 +109,8 @@ def snapshot(*residents, slo=None, cpus=32, facts=None, gates=ON_BY_DEFAULT, ver
 
 def plan_of(given, bursting=None):
     suppression, ranking = suppress.decide(given, suppress.OFF), cpu_qos.decide(given, CAPS, unguarded=None)
-    return Plan.of(given, suppression, burst.decide(given, bursting, CAPS, Random(0)), ranking, [], 1_000_000)
+    bursting = burst.decide(given, bursting, CAPS, Random(0))
+    return Plan.of(given, suppression, bursting, ranking, Isolation.of(given, CAPS), [], 1_000_000)
 
 
 def thresholds(**fields):

@@ -55,6 +55,7 @@ _agent: {
 				{apiGroups: [""], resources: ["nodes", "pods"], verbs: ["list", "watch"]},
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics", "nodeslos"], verbs: ["list", "watch"]},
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics/status"], verbs: ["patch"]},
+				if parameter.liveChanges {{apiGroups: ["resources.alibabacloud.com"], resources: ["cgroups"], verbs: ["list", "watch"]}},
 				if evicts {{apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"]}},
 				_writeEvents,
 			]},
@@ -83,6 +84,9 @@ _agent: {
 				"--observe-only=\(chosen.observeOnly)",
 				"--host-pid=\(chosen.hostPID)",
 				if chosen.hostSysctls {"--sysctl-dir=/host-sysctls"},
+				if chosen.hostSysctls || chosen.resctrl {"--writable-sys-dir=/host-sys"},
+				"--amd-full-bandwidth=\(chosen.amdFullBandwidth)",
+				"--live-changes=\(parameter.liveChanges)",
 				"--adaptive-wait-percent=\(chosen.adaptiveWaitPercent)",
 				"--batch-period-milliseconds=\(chosen.batchPeriodMilliseconds)",
 				"--memory-evict-grace-seconds=\(chosen.memoryEvictGraceSeconds)",
@@ -91,6 +95,8 @@ _agent: {
 				"--max-cfs-quota-burst-percent=\(caps.cfsQuotaBurstPercent)",
 				"--max-cfs-quota-burst-period-seconds=\(caps.cfsQuotaBurstPeriodSeconds)",
 				"--max-group-identity=\(caps.groupIdentity)",
+				"--max-memory-protection-percent=\(caps.memoryProtectionPercent)",
+				"--min-disk-bytes-per-second=\(caps.leastDiskBytesPerSecond)",
 				"--allow-eviction-policy=\(caps.evictionPolicy)",
 			], (_gateFlags & {known: _agentGates}).flags])
 			env: [
@@ -103,6 +109,9 @@ _agent: {
 			volumeMounts: list.Concat([mounts, [
 				{name: "state", mountPath: "/run/koordinator"},
 				if chosen.hostSysctls {{name: "sysctls", mountPath: "/host-sysctls"}},
+				if chosen.hostSysctls {{name: "sys-kernel", mountPath: "/host-sys/kernel"}},
+				// /sys/fs/resctrl itself exists only on some CPUs, and may be mounted after the agent has started.
+				if chosen.resctrl {{name: "sys-fs", mountPath: "/host-sys/fs", mountPropagation: "HostToContainer"}},
 			]])
 		}
 		// It clears cpu.idle when the agent cannot. It sleeps until that is switched on, which takes only the ConfigMap.
@@ -136,6 +145,8 @@ _agent: {
 					{name: "state", hostPath: {path: "/run/koordinator", type: "DirectoryOrCreate"}},
 					{name: "guard", emptyDir: {medium: "Memory", sizeLimit: "1Mi"}},
 					if chosen.hostSysctls {{name: "sysctls", hostPath: {path: "/proc/sys", type: "Directory"}}},
+					if chosen.hostSysctls {{name: "sys-kernel", hostPath: {path: "/sys/kernel", type: "Directory"}}},
+					if chosen.resctrl {{name: "sys-fs", hostPath: {path: "/sys/fs", type: "Directory"}}},
 				]
 			}}
 		}

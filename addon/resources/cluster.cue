@@ -17,6 +17,16 @@ _clusterObjects: [
 			verbs: ["get", "list", "watch", "create", "update", "patch", "delete"]
 		}]
 	},
+	{
+		apiVersion: "rbac.authorization.k8s.io/v1"
+		kind:       "ClusterRole"
+		metadata: {name: "koordinator:edit-cgroups", labels: _partOf}
+		rules: [{
+			apiGroups: ["resources.alibabacloud.com"]
+			resources: ["cgroups"]
+			verbs: ["get", "list", "watch", "create", "update", "patch", "delete"]
+		}]
+	},
 	if !list.Contains(_sharedNamespaces, parameter.namespace) {_namespace},
 	for class in _priorityClasses {class},
 ]

@@ -11,7 +11,11 @@ _routeGates: ["PodValidatingWebhook", "ConfigMapValidatingWebhook", "NodeValidat
 
 // The agent's gates that evict, and all of its gates.
 _evictionGates: ["BEMemoryEvict", "BECPUEvict", "MemoryAllocatableEvict", "CPUAllocatableEvict", "MemoryEvict", "CPUEvict"]
-_agentGates: list.Concat([["BatchResource", "BECPUSuppress", "CPUBurst", "GroupIdentity", "CoreSched", "PSICollector"], _evictionGates])
+_agentGates: list.Concat([
+	["BatchResource", "BECPUSuppress", "CPUBurst", "GroupIdentity", "CoreSched", "CPUSetAllocator", "PSICollector"],
+	["CgroupReconcile", "BlkIOReconcile", "RdtResctrl", "Resctrl", "ResctrlCollector", "SystemConfig"],
+	_evictionGates,
+])
 
 _gateSettings: [
 	for text in strings.Split(parameter.featureGates, ",") if strings.TrimSpace(text) != "" {

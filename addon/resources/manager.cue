@@ -19,6 +19,8 @@ _manager: {
 				{apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: ["list", "watch"]},
 				{apiGroups: [""], resources: ["nodes/status"], verbs: ["patch"]},
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics", "nodeslos"], verbs: ["list", "watch", "create", "patch", "delete"]},
+				{apiGroups: ["resources.alibabacloud.com"], resources: ["cgroups"], verbs: ["list", "watch"]},
+				{apiGroups: ["resources.alibabacloud.com"], resources: ["cgroups/status"], verbs: ["patch"]},
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [
@@ -43,6 +45,7 @@ _manager: {
 				[
 					"--slo-config-name=\(parameter.configMapName)",
 					"--follow-lifecycle",
+					"--live-changes=\(parameter.liveChanges)",
 					if parameter.manager.manageAllProfiles {"--colocation-profile-reconcile-by-default"},
 				],
 				(_gateFlags & {known: list.Concat([_profileGates, ["ColocationProfileController", "NodeMutatingWebhook"]])}).flags,

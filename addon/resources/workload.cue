@@ -8,7 +8,10 @@ parameter: agent: {
 	adaptiveWaitPercent:     >=1 & <=60
 	batchPeriodMilliseconds: >=100 & <=1000
 	memoryEvictGraceSeconds: >=1 & <=2147483647
+	amdFullBandwidth:        >=1 & <=2048
 	annotationCaps: {
+		memoryProtectionPercent:    >=0 & <=100
+		leastDiskBytesPerSecond:    >=0 & <=2147483647
 		cpuBurstPercent:            >=0 & <=10000
 		cfsQuotaBurstPercent:       >=100 & <=2147483647
 		cfsQuotaBurstPeriodSeconds: >=-1 & <=2147483647
@@ -25,6 +28,8 @@ requirements: {
 	if parameter.applicationNamespaces != _|_ {"webhook.enabled for applicationNamespaces": parameter.webhook.enabled & true}
 	if parameter.manager.manageAllProfiles {"featureGates ColocationProfileController for manager.manageAllProfiles": _gates.ColocationProfileController & true}
 	if parameter.agent.killWhenRefused {"agent.hostPID for agent.killWhenRefused": parameter.agent.hostPID & true}
+	if parameter.agent.resctrl {"agent.hostPID for agent.resctrl": parameter.agent.hostPID & true}
+	if parameter.liveChanges {"agent.enabled for liveChanges": parameter.agent.enabled & true}
 }
 
 _commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]

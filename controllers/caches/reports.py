@@ -7,6 +7,7 @@ from msgspec import structs
 
 from koord.api import names
 from koord.api.amounts import ZERO, Amounts
+from koord.api.cgroups import NodeResult
 from koord.api.classes import Priority
 from koord.api.meta import Object, ObjectMeta, Struct
 from koord.api.nodemetric import CpuInfo, HostApplicationUsage, NodeMetric, NodeMetricSpec, PodUsage, Prediction, Usage
@@ -26,6 +27,7 @@ class _Status(Struct, frozen=True, kw_only=True):
     host_application_metric: tuple[HostApplicationUsage, ...] = ()
     prod_reclaimable_metric: Prediction | None = None
     cpu_info: CpuInfo | None = None
+    live_changes: tuple[NodeResult, ...] = ()
 
 
 class SlimMetric(Object, frozen=True, kw_only=True):
@@ -55,10 +57,12 @@ class SeenMetric(Object, frozen=True, kw_only=True):
     spec: NodeMetricSpec = NodeMetricSpec()
     report: Report | None = None
     fault: str = ""  # Why the latest report is refused. `report` is then the last good one.
+    live_changes: tuple[NodeResult, ...] = ()
 
     @classmethod
     def of(cls, metric: SlimMetric, before: "SeenMetric | None" = None) -> "SeenMetric":
-        seen = cls(metadata=ObjectMeta(name=metric.name, uid=metric.metadata.uid), spec=metric.spec)
+        metadata = ObjectMeta(name=metric.name, uid=metric.metadata.uid)
+        seen = cls(metadata=metadata, spec=metric.spec, live_changes=metric.status.live_changes)
         try:
             return structs.replace(seen, report=_report(metric.status))
         except ValueError as error:

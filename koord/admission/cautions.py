@@ -43,9 +43,7 @@ _UNBUILT = {
         *(f"scheduling.koordinator.sh/{name}" for name in ("resource-spec", "numa-", "device-", "gpu-")),
         *("scheduling.alibabacloud.com/numa-", "cpuset-scheduler", "koordinator.sh/memoryLocality"),
     ),
-    "memory QoS": ("koordinator.sh/memoryQOS", "alibabacloud.com/memoryQOS", "koordinator.sh/oom-score-adj"),
-    "disk QoS": ("koordinator.sh/blkioQOS",),
-    "cache partitioning": ("node.koordinator.sh/resctrl",),
+    "OOM score adjustment": ("koordinator.sh/oom-score-adj",),
     "network QoS": ("koordinator.sh/networkQOS",),
 }
 _OUR_SCHEDULERS = ("", "default-scheduler", "koord-scheduler")
@@ -53,7 +51,10 @@ _LABELS = (
     *(names.QOS_CLASS, names.PRIORITY_CLASS, names.SUB_PRIORITY),
     *(names.CORE_SCHED_GROUP, names.CORE_SCHED_POLICY, names.EVICTION_ENABLED),
 )
-_ANNOTATIONS = (names.OPT_OUT, names.CPU_BURST, names.CPU_QOS, names.EVICTION_POLICY, names.EVICTION_PRIORITY)
+_ANNOTATIONS = (
+    *(names.OPT_OUT, names.CPU_BURST, names.CPU_QOS, names.EVICTION_POLICY, names.EVICTION_PRIORITY),
+    *(names.MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS, names.LIVE_CHANGE),
+)
 _PROFILE_KEYS = (names.SKIP_UPDATE_RESOURCES, names.AUDIT, names.CONTROLLER_MANAGED)
 _NOTABLE = (*(prefix for prefixes in _UNBUILT.values() for prefix in prefixes), *_LABELS, *_PROFILE_KEYS)
 _NOTABLE += (old_spellings.QOS_ANNOTATION, *_ANNOTATIONS)

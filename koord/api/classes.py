@@ -37,7 +37,7 @@ _QOS_BY_LABEL = {qos.value: qos for qos in QoS}
 _PRIORITY_BY_LABEL = {priority.value: priority for priority in Priority}
 _PRIORITY_BY_BAND = {value // 1000: priority for priority, value in PRIORITY_VALUES.items()}
 _TIER_BY_NAME = {tier.value: tier for tier in Tier}
-_QOS_BY_TIER = {Tier.GUARANTEED: QoS.LSR, Tier.BURSTABLE: QoS.LS, Tier.BEST_EFFORT: QoS.BE}
+QOS_BY_TIER = {Tier.GUARANTEED: QoS.LSR, Tier.BURSTABLE: QoS.LS, Tier.BEST_EFFORT: QoS.BE}
 
 
 def tier(pod: Pod) -> Tier:
@@ -62,7 +62,7 @@ def declared_priority(pod: Pod) -> Priority | None:
 
 
 def effective_qos(pod: Pod) -> QoS:
-    return declared_qos(pod) or _QOS_BY_TIER[tier(pod)]
+    return declared_qos(pod) or QOS_BY_TIER[tier(pod)]
 
 
 def effective_priority(pod: Pod) -> Priority:

@@ -2,6 +2,7 @@
 
 import msgspec
 
+from koord.api.cgroups import Cgroups
 from koord.api.meta import Json, Object
 from koord.api.migration import PodMigrationJob
 from koord.api.nodemetric import NodeMetric
@@ -29,6 +30,13 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
         ("Burst", "string", ".spec.cpuBurstStrategy.policy"),
         _AGE,
     ],
+    Cgroups: [
+        ("Phase", "string", ".status.phase"),
+        ("Matched", "integer", ".status.matchedPods"),
+        ("Applied", "integer", ".status.appliedPods"),
+        _AGE,
+        ("Message", "string", ".status.message"),
+    ],
     Reservation: [
         ("Phase", "string", ".status.phase"),
         _AGE,
@@ -46,7 +54,7 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
         ("NewPod", "string", ".status.podRef.name"),
     ],
 }
-_KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "minItems", "required")
+_KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "minItems", "maxItems", "required")
 
 
 def _structural(schema: Json, definitions: Json) -> Json:

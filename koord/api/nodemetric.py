@@ -8,6 +8,7 @@ from msgspec import Meta, field
 
 from koord.api import quantity
 from koord.api.amounts import Amounts
+from koord.api.cgroups import NodeResult
 from koord.api.meta import Kind, Object, Struct
 from koord.api.quantity import ResourceList
 
@@ -116,6 +117,7 @@ class KernelInfo(Struct, frozen=True, kw_only=True):
     release: str = ""
     cgroup_version: int = 0
     supports: Annotated[tuple[str, ...], Meta(description="The optional mechanisms that it has.")] = ()
+    unavailable: Annotated[dict[str, str], Meta(description="Why it cannot use some of the others.")] = {}
 
 
 class Feature(Struct, frozen=True, kw_only=True):
@@ -140,6 +142,7 @@ class NodeMetricStatus(Struct, frozen=True, kw_only=True):
     cgroups: CgroupState = CgroupState()
     kernel: KernelInfo | None = None
     features: Annotated[tuple[Feature, ...], Meta(description="How the agent protects services.")] = ()
+    live_changes: Annotated[tuple[NodeResult, ...], Meta(description="What became of each live change.")] = ()
 
 
 class NodeMetric(Object, frozen=True, kw_only=True):

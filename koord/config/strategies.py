@@ -88,11 +88,19 @@ class Strategies:
 
 
 def _inert(key: str, layers: list[Json]) -> Iterator[str]:
-    blocks = (name for layer in layers for part in layer.values() if isinstance(part, dict) for name in part)
-    if key == "system-config" and any(layers):
-        yield f"it {_NOT_YET}"
-    elif key == "resource-qos-config":
-        yield from (f"{name} {_NOT_YET}" for name in blocks if name not in ("cpuQOS", "cpuPolicy"))
+    if key == "system-config" and any(layer.get("totalNetworkBandwidth") not in (None, 0, "0") for layer in layers):
+        yield f"totalNetworkBandwidth {_NOT_YET}"
+    parts = (each for layer in layers for each in layer.items()) if key == "resource-qos-config" else ()
+    for part, blocks in parts:
+        for name, block in blocks.items():
+            if name in ("networkQOS", "netQOSPolicy"):
+                yield f"{name} {_NOT_YET}"
+            elif part == "policies" or not block.get("enable"):
+                continue
+            elif name == "blkioQOS" and part not in ("beClass", "cgroupRoot"):
+                yield f"{part}.{name} has no effect: it is only for beClass and cgroupRoot"
+            elif name != "blkioQOS" and part == "cgroupRoot":
+                yield f"{part}.{name} has no effect: {part} takes only blkioQOS"
 
 
 def _merged(below: Json, above: Json) -> Json:

@@ -37,6 +37,7 @@ def _agent_lines(agent: NodeMetricStatus) -> Iterator[Text]:
         return
     found = f"Linux {kernel.release}, cgroup v{kernel.cgroup_version}, with {', '.join(kernel.supports) or 'nothing'}"
     yield Text.assemble(("  protection", "bold"), (f"  ({printable(found)})", "dim"))
+    yield from (Text(printable(f"    {name} is unavailable: {why}"), "dim") for name, why in kernel.unavailable.items())
     for each in (each for each in agent.features if each.mechanism != "off" or each.problem):
         yield Text.assemble(
             printable(f"    {each.name}: {each.mechanism}"),

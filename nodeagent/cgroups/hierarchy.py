@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from nodeagent.cgroups import rows
+
 READ_BYTES = 65536
 
 
@@ -41,6 +43,12 @@ class Hierarchy:
         return self.read_file(self.file(directory, name))
 
     def read_file(self, file: str) -> str:
+        if rows.MARK not in file:
+            return self._read_whole(file)
+        file, key = rows.split(file)
+        return rows.value_in(file, key, self._read_whole(file)) if key else self._read_whole(file)
+
+    def _read_whole(self, file: str) -> str:
         descriptor = os.open(self._path(file), os.O_RDONLY)
         try:
             return os.read(descriptor, READ_BYTES).decode().strip()
@@ -48,6 +56,8 @@ class Hierarchy:
             os.close(descriptor)
 
     def write(self, file: str, text: str) -> None:
+        file, key = rows.split(file)
+        text = rows.line_for(file, key, text) if key else text
         descriptor = os.open(self._path(file), os.O_WRONLY | os.O_TRUNC | os.O_NOFOLLOW)
         try:
             os.write(descriptor, f"{text}\n".encode())  # The kernel never sees a write of no bytes.
@@ -55,7 +65,11 @@ class Hierarchy:
             os.close(descriptor)
 
     def has(self, file: str) -> bool:
-        return os.access(self._path(file), os.F_OK)
+        return os.access(self._path(rows.split(file)[0]), os.F_OK)
+
+    def has_gone(self, file: str) -> bool:
+        """A setting of the whole kernel never goes. It can only be out of reach, as when its mount is taken away."""
+        return not (file.startswith("/") or self.has(file))
 
     def children(self, directory: str) -> list[str]:
         return sorted(_folders(f"{self.tree}/{directory}"))

@@ -26,7 +26,7 @@ class OpenFiles(Hierarchy):
             weakref.finalize(files, _close_all, descriptors)
         return files
 
-    def read_file(self, file: str) -> str:
+    def _read_whole(self, file: str) -> str:
         if (descriptor := self._used.get(file)) is None and (descriptor := self._unused.pop(file, None)) is not None:
             self._used[file] = descriptor
         if descriptor is not None:
@@ -35,7 +35,7 @@ class OpenFiles(Hierarchy):
             except OSError:  # Its cgroup has gone, and another may have its name.
                 os.close(self._used.pop(file))
         if len(self._used) + len(self._unused) >= min(_MOST, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4):
-            return super().read_file(file)
+            return super()._read_whole(file)
         descriptor = self._used[file] = os.open(self._path(file), os.O_RDONLY)
         return os.pread(descriptor, READ_BYTES, 0).decode().strip()
 

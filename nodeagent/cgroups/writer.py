@@ -11,12 +11,17 @@ from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Change, Knob, Wish
 from nodeagent.cgroups.open_files import OpenFiles
 from nodeagent.cgroups.record import Entry, RestoreRecord
+from nodeagent.gates import Gate
+from nodeagent.usage import counters
 
 log = logging.getLogger(__name__)
 
 # The kubelet and the runtime write their own values just after making a cgroup, so every round checks a new wish.
 YOUNG_SECONDS = 3.0
 RECHECK_SECONDS = 1.5
+CALM_SECONDS = 9.5  # For the many files that neither of them writes again.
+_CONTESTED = (Knob.CPU_REQUEST, Knob.CPU_LIMIT, Knob.CPU_BURST, Knob.CPUS, Knob.IDLE, Knob.IDENTITY, Knob.MEMORY_LIMIT)
+_IN_USE = "it uses more memory than that"
 
 
 @dataclass
@@ -44,6 +49,7 @@ class Writer:
     dry_run: bool = False
     observe_only: bool = False
     _watched: dict[Wish, _Watched] = field(default_factory=dict)
+    _wishes: list[Wish] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._files = OpenFiles.of(self.hierarchy)
@@ -61,10 +67,11 @@ class Writer:
         `upkeep` are granted even with `observe_only`.
         """
         known, result = self._watched, Result()
-        self._watched = {
-            wish: known.get(wish) or _Watched(now, [knobs.file_of(self.hierarchy, wish.directory, wish.knob)])
-            for wish in (*wishes, *upkeep)
-        }
+        if (every := [*wishes, *upkeep]) != self._wishes:
+            self._wishes = every
+            self._watched = {
+                wish: known.get(wish) or _Watched(now, [knobs.file_of(self.hierarchy, *wish.place)]) for wish in every
+            }
         self._files.sweep(now=now)
         planned = self._differences(result, now)
         if not self.acts:
@@ -87,7 +94,7 @@ class Writer:
         return result
 
     def has_written(self, wish: Wish) -> bool:
-        return knobs.file_of(self.hierarchy, wish.directory, wish.knob) in self.record.entries
+        return knobs.file_of(self.hierarchy, *wish.place) in self.record.entries
 
     def disown(self, files: Collection[str]) -> None:
         """Their values stay, as someone else's."""
@@ -95,7 +102,7 @@ class Writer:
             self._keep_only(lambda file: file not in files)
 
     def forget_vanished(self) -> None:
-        self._keep_only(self.hierarchy.has)
+        self._keep_only(lambda file: not self.hierarchy.has_gone(file))
         for wish, watched in self._watched.items():
             if wish.deep:
                 watched.files[1:] = filter(self.hierarchy.has, watched.files[1:])
@@ -112,7 +119,8 @@ class Writer:
                 self._failed(Change(wish, watched.files[0], "", ""), error, result)
             else:
                 changes += found
-                watched.due_at = 0.0 if found and self.acts else now if is_young else now + RECHECK_SECONDS
+                pause = 0 if is_young else RECHECK_SECONDS if wish.knob in _CONTESTED else CALM_SECONDS
+                watched.due_at = 0.0 if found and self.acts else now + pause
         return changes
 
     def _compare(self, wish: Wish, watched: _Watched, *, thorough: bool) -> list[Change]:
@@ -172,7 +180,21 @@ class Writer:
         is_due = old != entry.original if knobs.knob_of(file) is not Knob.IDLE else True
         return Change(None, file, old, entry.original) if is_due and old in (*entry.values, entry.original) else None
 
+    def _would_kill(self, change: Change) -> bool:
+        """v2 grants a memory limit below use by killing. A live change does not, and nor does its undoing."""
+        owner = change.wish.owner if change.wish else self.record.entries[change.file].owner
+        if owner != Gate.LIVE or knobs.knob_of(change.file) is not Knob.MEMORY_LIMIT:
+            return False
+        try:
+            limit, directory = knobs.size_in(change.new), self.hierarchy.directory_of(change.file)
+            return limit < knobs.size_in(change.old) and limit < counters.working_set(self.hierarchy, directory)
+        except (OSError, ValueError):
+            return False
+
     def _write(self, changes: list[Change], result: Result) -> None:
+        for change in (fatal := list(filter(self._would_kill, changes))):
+            self._failed(change, OSError(errno.EBUSY, _IN_USE), result)
+        changes = [each for each in changes if each not in fatal]
         try:
             self.record.note(changes)
         except OSError as error:
@@ -208,10 +230,10 @@ class Writer:
         """A cgroup that has gone needs no value."""
         cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
         if change.wish is None:
-            if self.hierarchy.has(change.file):
+            if not self.hierarchy.has_gone(change.file):
                 result.stuck[change.file] = cause
         elif change.file.startswith("/") or (self.hierarchy.tree / self.hierarchy.directory_of(change.file)).is_dir():
-            result.failures[change.wish] = f"{change.file.rpartition('/')[2]}: {cause}"
+            result.failures[change.wish] = f"{knobs.name_of(change.file)}: {cause}"
 
 
 def restore(hierarchy: Hierarchy, file: str, original: str) -> None:

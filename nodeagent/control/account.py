@@ -4,13 +4,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from koord.api.meta import Struct
-from nodeagent.cgroups import knobs
+from nodeagent.cgroups import knobs, rows
 from nodeagent.cgroups.knobs import Knob, Wish
+from nodeagent.cgroups.resctrl import format_schemata
 from nodeagent.cgroups.writer import Writer
+from nodeagent.control import outcomes
 from nodeagent.control.controller import Round
 from nodeagent.control.plan import Plan
 from nodeagent.facts.residents import Resident
 from nodeagent.gates import Gate
+from nodeagent.strategies import live
 
 
 class Value(Struct, frozen=True, kw_only=True, omit_defaults=False):
@@ -40,13 +43,13 @@ def account_for(uid: str, done: Round, writer: Writer) -> Account | None:
             with suppress(OSError, ValueError):
                 values += (
                     Value(
-                        target=f"the {resident.tier} tier" if is_above else resident.part_at(wish.directory),
-                        file=file.rpartition("/")[2],
+                        target=_above(resident, wish) if is_above else resident.part_at(wish.directory),
+                        file=file.rpartition("/")[2].replace(rows.MARK, " "),
                         wanted=new,
                         applied=old,
                         original=writer.record.first_value(file, old),
                         strategy=wish.owner,
-                        why=_why(wish, plan),
+                        why=_why(wish, resident, plan),
                         error=done.result.failures.get(wish, ""),
                     )
                     for position, (_, file, old, new) in enumerate(
@@ -54,11 +57,29 @@ def account_for(uid: str, done: Round, writer: Writer) -> Account | None:
                     )
                     if position == 0 or wish.period
                 )
-    values.sort(key=lambda each: (not each.target.endswith("tier"), each.target != "the pod", each.target, each.file))
-    return Account(values=tuple(values), remarks=tuple(_remarks(resident, plan, writer)))
+    values.sort(
+        key=lambda each: (
+            not each.target.startswith("the ") or each.target == "the pod",
+            each.target != "the pod",
+            each.target,
+            each.file,
+        )
+    )
+    return Account(values=tuple(values), remarks=(*_remarks(resident, plan, writer), *_isolation(resident, done)))
 
 
-def _why(wish: Wish, plan: Plan) -> str:
+def _above(resident: Resident, wish: Wish) -> str:
+    is_parent = resident.directory.rpartition("/")[0] == wish.directory
+    return f"the {resident.tier} tier" if is_parent else f"the cgroup {wish.directory}"
+
+
+def _why(wish: Wish, resident: Resident, plan: Plan) -> str:
+    override = plan.snapshot.overrides.get(resident.uid)
+    changes = live.wishes(resident, override, plan.snapshot.kernel) if override else ()
+    if wish.owner == Gate.BATCH_RESOURCE and any(
+        (each.place, each.amount) == (wish.place, wish.amount) for each in changes
+    ):
+        return "as changed live"
     if wish.owner == Gate.SUPPRESS:
         return plan.suppression.feature.message
     if (
@@ -85,3 +106,20 @@ def _remarks(resident: Resident, plan: Plan, writer: Writer) -> Iterator[str]:
         if (scaled := plan.bursting.containers.get(directory)) and scaled.millicores == scaled.base:
             yield f"container {name} has its own CPU limit of {scaled.base}m: {scaled.why}"
     yield from (notice.message for notice in plan.notices(resident))
+
+
+def _isolation(resident: Resident, done: Round) -> Iterator[str]:
+    isolation = done.plan.isolation
+    for each in done.live.get(resident, ()):
+        yield f"{outcomes.title(each.source)}: {each.phase}" + (f": {each.message}" if each.message else "")
+    for name, directory in resident.containers.items():
+        if marks := isolation.memory.watermarks.get(directory):
+            start, stop = (each // 2**20 for each in marks)
+            yield f"above {start}Mi, the cold page cache of container {name} is reclaimed down to {stop}Mi"
+    for name, group in isolation.cache.groups.items():
+        if resident.directory in group.members:
+            state = done.group_failures.get(name) or " ".join(format_schemata(group.schemata).split())
+            yield f"it is in the resctrl group {name}: {state}"
+    for file, cause in done.result.stuck.items():
+        if f"/{resident.directory}/" in f"/{file}":
+            yield f"{knobs.name_of(file)} cannot be put back yet: {cause}"

@@ -1,40 +1,84 @@
 """One round: from a snapshot, through the strategies, to the cgroups."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from random import Random
 
-from koord.api.classes import Tier
+from msgspec import structs
+
+from koord.api.cgroups import NodeResult
+from koord.api.classes import QoS, Tier
 from koord.api.cpuset import parse_cpuset
+from koord.api.nodemetric import Feature
 from koord.api.nodeslo import NodeSLOSpec
 from nodeagent.cgroups import knobs
 from nodeagent.cgroups.knobs import Knob
 from nodeagent.cgroups.record import Entry
+from nodeagent.cgroups.resctrl import Resctrl
 from nodeagent.cgroups.writer import Result, Writer
+from nodeagent.control import outcomes, resizes
 from nodeagent.control.cookies import Cookies
+from nodeagent.control.grants import Grants
+from nodeagent.control.isolation import Isolation, Isolator
 from nodeagent.control.pacer import Pacer
-from nodeagent.control.plan import Plan, quota_ceiling, standing_quotas
+from nodeagent.control.partitions import Partitions
+from nodeagent.control.plan import Plan, quota_ceiling, standing_limits
+from nodeagent.control.reclaimer import Reclaimer
 from nodeagent.facts.asks import Caps
+from nodeagent.facts.host import Host
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
-from nodeagent.strategies import burst, cpu_qos, suppress
+from nodeagent.strategies import burst, cache, cpu_qos, suppress
 from nodeagent.strategies.suppress import Suppression
-from nodeagent.usage import host_applications
 
 
 @dataclass(frozen=True)
 class Round:
     plan: Plan
     result: Result
+    live: dict[Resident, tuple[NodeResult, ...]]
+    group_failures: dict[str, str]  # By resctrl group.
+
+    @property
+    def features(self) -> list[Feature]:
+        """With what the kernel refused of cache QoS, which no cgroup's failure would tell."""
+        refused = [f"group {name}: {cause}" for name, cause in self.group_failures.items() if name in tuple(QoS)]
+        return [
+            structs.replace(each, problem="; ".join(filter(None, (each.problem, *refused))))
+            if refused and each.name == cache.NAME
+            else each
+            for each in self.plan.features
+        ]
+
+
+@dataclass(frozen=True)
+class Hands:
+    """All that changes the node beside the writer, and what decides for it."""
+
+    cookies: Cookies
+    partitions: Partitions
+    reclaimer: Reclaimer
+    isolator: Isolator
+
+    @classmethod
+    def of(cls, writer: Writer, host: Host, resctrl: Resctrl, state_dir: Path, caps: Caps) -> "Hands":
+        hierarchy = writer.hierarchy
+        grants = Grants(hierarchy, state_dir, dry_run=writer.dry_run)
+        return cls(
+            Cookies(hierarchy, state_dir),
+            Partitions(hierarchy, resctrl, state_dir),
+            Reclaimer(hierarchy),
+            Isolator(hierarchy, writer.record, host, resctrl, caps, grants),
+        )
 
 
 @dataclass
 class Controller:
     writer: Writer
-    cookies: Cookies
+    hands: Hands
     pacer: Pacer
     unguarded: Callable[[bool], str | None]  # Takes whether cpu.idle is wanted, and says why it would not be safe.
     caps: Caps
@@ -46,11 +90,11 @@ class Controller:
         """When `leaving`, all is put back but the limits of batch pods that run. When `forced`, those too."""
         if leaving:
             gates = snapshot.settings.gates & (set() if forced else {Gate.BATCH_RESOURCE})
-            snapshot = replace(snapshot, settings=Settings.of(NodeSLOSpec(), gates))
-        snapshot = snapshot.as_of(now)
-        plan = self._last = self._plan(snapshot)
+            snapshot = replace(snapshot, settings=Settings.of(NodeSLOSpec(), gates), applications={})
+        snapshot, isolation = self.hands.isolator.decide(snapshot.as_of(now), now=now)
+        plan = self._last = self._plan(snapshot, isolation)
         running = {each.directory for each in snapshot.residents}
-        resized = dict(self._resized_to_our_quota(snapshot))
+        resized = dict(resizes.find(self.writer.hierarchy, self.writer.record, snapshot))
         self.writer.disown({file for file, resident in resized.items() if not resident.pod.awaits_resize})
 
         def keeps(file: str, entry: Entry) -> bool:
@@ -66,13 +110,20 @@ class Controller:
         standing = []
         if not forced and (self.writer.observe_only or Gate.BATCH_RESOURCE not in snapshot.settings.gates):
             ceiling = quota_ceiling(snapshot, plan.suppression) if self.writer.acts else None
-            standing = standing_quotas(snapshot, self.writer.has_written, ceiling)
+            taken = {each.place for each in plan.wishes} if self.writer.acts else set()
+            standing = [
+                each for each in standing_limits(snapshot, self.writer.has_written, ceiling) if each.place not in taken
+            ]
         result = self.writer.apply(plan.wishes, keeps, now=now, upkeep=standing)
+        hands, acts = self.hands, self.writer.acts
         if not self.writer.dry_run:
-            self.cookies.apply(plan.ranking.groups if self.writer.acts else {}, now=now)
-        return Round(plan, result)
+            hands.cookies.apply(plan.ranking.groups if acts else {}, now=now)
+            if leaving or snapshot.layout.pods is not None:
+                hands.partitions.apply(isolation.cache.groups if acts else {}, now=now)
+        hands.reclaimer.watermarks = isolation.memory.watermarks if acts else {}
+        return Round(plan, result, outcomes.results(snapshot, result, acts=acts), hands.partitions.failures)
 
-    def _plan(self, snapshot: Snapshot) -> Plan:
+    def _plan(self, snapshot: Snapshot, isolation: Isolation) -> Plan:
         """Suppression and bursts move a step with each measurement, however many rounds there are."""
         last = self._last
         suppression = last.suppression if last else self._found_in_force()
@@ -82,28 +133,11 @@ class Controller:
         if is_new or suppression.feature.mechanism == "adaptive":
             suppression = suppress.decide(snapshot, suppression, self.pacer.allowance)
         bursting = last.bursting if last else None
-        if is_new or bursting is None:
+        if is_new or bursting is None or (last and last.snapshot.overrides != snapshot.overrides):
             bursting = burst.decide(snapshot, bursting, self.caps, self.chance)
         ranking = cpu_qos.decide(snapshot, self.caps, unguarded=self.unguarded(cpu_qos.wants_idle(snapshot)))
         leaves = self._leaves(snapshot) if suppression.cpus and suppress.narrows_leaves(snapshot) else []
-        return Plan.of(snapshot, suppression, bursting, ranking, leaves, self.long_period_microseconds)
-
-    def _resized_to_our_quota(self, snapshot: Snapshot) -> Iterator[tuple[str, Resident]]:
-        """Files in which the kubelet's new limit cannot be told from a burst's. Restoring one would undo a resize."""
-        hierarchy, entries = self.writer.hierarchy, self.writer.record.entries
-        scaled = [
-            file for file, each in entries.items() if each.owner == Gate.BURST and knobs.knob_of(file) is Knob.CPU_LIMIT
-        ]
-        residents = {each.directory: each for each in snapshot.residents} if scaled else {}
-        for file in scaled:
-            directory = hierarchy.directory_of(file)
-            if resident := residents.get(directory) or residents.get(directory.rpartition("/")[0]):
-                with contextlib.suppress(OSError, ValueError):
-                    period = knobs.period_of(hierarchy, directory)
-                    if resident.native_limit_at(directory) in (
-                        knobs.quota_millicores(each, period) for each in entries[file].values
-                    ):
-                        yield file, resident
+        return Plan.of(snapshot, suppression, bursting, ranking, isolation, leaves, self.long_period_microseconds)
 
     def _found_in_force(self) -> Suppression:
         """What an earlier run of the agent left."""
@@ -121,8 +155,7 @@ class Controller:
         """With the pause containers, and those whose ID has yet to reach the pod's status."""
         tier = f"{snapshot.layout.tiers.get(Tier.BEST_EFFORT)}/"
         pods = (each for each in (snapshot.layout.pods or {}).values() if each.startswith(tier))
-        applications = host_applications.locate(snapshot.settings.host_applications, snapshot.layout)[0]
         return [
             *(f"{pod}/{child}" for pod in pods for child in self.writer.hierarchy.children(pod)),
-            *(each for each in applications if each.startswith(tier)),
+            *(each for each in snapshot.applications if each.startswith(tier)),
         ]

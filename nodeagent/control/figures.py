@@ -1,5 +1,6 @@
 """The strategies' series, under Koordinator's names. They are built at each scrape, so none outlives its pod."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,11 +8,13 @@ from dataclasses import dataclass
 from prometheus_client import Metric
 from prometheus_client.registry import Collector
 
+from koord.api.cgroups import NodeResult, Phase
+from koord.api.classes import QoS
 from koord.api.nodemetric import Feature
 from nodeagent.cgroups import knobs
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Knob
-from nodeagent.control.cookies import Cookies
+from nodeagent.control.controller import Hands
 from nodeagent.control.evictor import Evictor
 from nodeagent.control.plan import Plan
 from nodeagent.facts.kernel import Support
@@ -29,7 +32,8 @@ class Decisions(Collector):
     plan: Callable[[], Plan | None]
     features: Callable[[], Iterable[Feature]]
     evictor: Evictor
-    cookies: Cookies
+    hands: Hands
+    live: Callable[[], Iterable[NodeResult]]
 
     def collect(self) -> Iterator[Metric]:
         # Koordinator's counters have no _total, which the library would add to a counter's name.
@@ -42,13 +46,14 @@ class Decisions(Collector):
         yield self._family("feature_honoured", "0 if the node does not get what the settings ask for.", states)
         if (plan := self.plan()) is None:
             return
-        supports = plan.snapshot.kernel.supports
+        supports = plan.snapshot.kernel.supports_with(plan.snapshot.cache)
         yield self._family(
             "kernel_supports",
             "1 if it has that mechanism.",
             (({"mechanism": each}, each in supports) for each in Support),
         )
         yield from self._suppression(plan)
+        yield from self._isolation(plan)
         for name, knob in (("quota", Knob.CPU_LIMIT), ("burst", Knob.CPU_BURST)):
             yield self._family(
                 f"container_scaled_cfs_{name}_us",
@@ -58,7 +63,7 @@ class Decisions(Collector):
         cookies = (
             (_pod(each) | labels | {"core_sched_group": str(group), "core_sched_cookie": str(cookie)}, 1)
             for each, group in plan.ranking.groups.items()
-            if (cookie := self.cookies.in_force.get(group))
+            if (cookie := self.hands.cookies.in_force.get(group))
             for _, labels in _containers(each)
         )
         yield self._family("container_core_sched_cookie", "Always 1.", cookies)
@@ -88,6 +93,30 @@ class Decisions(Collector):
             )
             yield self._family(
                 "be_suppress_be_used_cpu_cores", "What batch work uses.", [({}, budget.batch_millicores / 1000)]
+            )
+
+    def _isolation(self, plan: Plan) -> Iterator[Metric]:
+        phases = Counter(each.phase for each in self.live())
+        rows = (({"phase": each.value}, phases[each]) for each in Phase if each is not Phase.DISABLED)
+        yield self._family("live_changes", "Live changes, one for each pod and source.", rows)
+        reclaimed = Metric("koordlet_memory_reclaimed_bytes", "Page cache freed by background reclaim.", "counter")
+        reclaimed.add_sample(f"{reclaimed.name}_total", {"node": self.node_name}, self.hands.reclaimer.reclaimed_bytes)
+        yield reclaimed
+        groups = plan.isolation.cache.groups
+        yield self._family(
+            "resctrl_groups", "The resctrl groups that the settings and the pods have.", [({}, len(groups))]
+        )
+        if Gate.CACHE_FIGURES in plan.snapshot.settings.gates:
+            counters = [
+                ({"cache_id": str(cache), "qos": group}, name, value)
+                for group in groups.keys() & set(QoS)
+                for cache, name, value in self.hands.partitions.files.counters(group)
+            ]
+            held = ((labels, value) for labels, name, value in counters if name == "llc_occupancy")
+            yield self._family("resctrl_llc_occupancy", "The bytes of L3 cache that a class holds.", held)
+            moved = ((labels | {"mb_type": name}, value) for labels, name, value in counters if name.startswith("mbm_"))
+            yield self._family(
+                "resctrl_memory_bandwidth", "The bytes that a class has moved to and from memory.", moved
             )
 
     def _bursts(self, plan: Plan, knob: Knob) -> Iterator[tuple[Labels, float]]:

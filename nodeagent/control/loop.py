@@ -64,7 +64,10 @@ class WriteLoop:
         self.watcher = Watcher(self.controller.writer.hierarchy)
 
     def state(self) -> CgroupState:
-        changed = len(self.controller.writer.record.entries) + len(self.controller.cookies.touched)
+        hands = self.controller.hands
+        changed = sum(
+            map(len, (self.controller.writer.record.entries, hands.cookies.touched, hands.partitions.record.groups))
+        )
         return CgroupState(changed_files=changed, cleaned_for=self._cleaned_for)
 
     def run(self, stop: threading.Event) -> None:
@@ -99,4 +102,4 @@ class WriteLoop:
             self.controller.writer.forget_vanished()
             self._prune_at = now + _PRUNE_SECONDS
         self._cleaned_for = removal.request_id
-        self.after_round(done, self.teller.tell(done, self.controller.cookies.failures, now=now))
+        self.after_round(done, self.teller.tell(done, self.controller.hands.cookies.failures, now=now))

@@ -1,15 +1,16 @@
 """Puts the strategies' decisions together, so that each file has one wish. It does no I/O."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from koord.api.nodemetric import Feature
 from koord.kube.events import Notice
-from nodeagent.cgroups.knobs import Knob, Wish
+from nodeagent.cgroups.knobs import Bound, Knob, Wish
+from nodeagent.control.isolation import Isolation
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
-from nodeagent.strategies import cpu_qos, suppress
+from nodeagent.strategies import cpu_qos, live, suppress
 from nodeagent.strategies.burst import Bursting
 from nodeagent.strategies.cpu_qos import Ranking
 from nodeagent.strategies.suppress import Suppression
@@ -21,6 +22,7 @@ class Plan:
     suppression: Suppression
     bursting: Bursting
     ranking: Ranking
+    isolation: Isolation
     wishes: list[Wish]
 
     @classmethod
@@ -30,28 +32,33 @@ class Plan:
         suppression: Suppression,
         bursting: Bursting,
         ranking: Ranking,
+        isolation: Isolation,
         leaves: list[str],
         long_period: int,
     ) -> "Plan":
-        wishes = [*suppress.wishes(snapshot, suppression, leaves), *ranking.wishes]
-        if Gate.BATCH_RESOURCE in snapshot.settings.gates:
-            # Each time that batch work comes back from being throttled, it delays a service. Neither of these two
-            # keeps it off the services' CPUs, so with them it is throttled less often, for longer.
-            is_close = suppression.feature.mechanism == "adaptive" or cpu_qos.wants_idle(snapshot)
-            # The runtime writes the first period again with each new cpuset, and v1 would refuse that.
-            is_close &= not (snapshot.kernel.version == 1 and snapshot.kubelet_pins)
-            ceiling = quota_ceiling(snapshot, suppression)
-            for resident in snapshot.residents:
-                terms = (ceiling, long_period if is_close else None) if resident.is_suppressed else (None, None)
-                wishes += _batch_limits(snapshot, resident, *terms)
-        wishes += (wish for each in snapshot.residents for wish in _bursts(each, bursting))
-        return cls(snapshot, suppression, bursting, ranking, wishes)
+        wishes = [*suppress.wishes(snapshot, suppression, leaves), *ranking.wishes, *isolation.wishes]
+        # Each time that batch work comes back from being throttled, it delays a service. Neither of these two
+        # keeps it off the services' CPUs, so with them it is throttled less often, for longer.
+        is_close = suppression.feature.mechanism == "adaptive" or cpu_qos.wants_idle(snapshot)
+        # The runtime writes the first period again with each new cpuset, and v1 would refuse that.
+        is_close &= not (snapshot.kernel.version == 1 and snapshot.kubelet_pins)
+        ceiling, sets_limits = quota_ceiling(snapshot, suppression), Gate.BATCH_RESOURCE in snapshot.settings.gates
+        for resident in snapshot.residents:
+            most, period = (ceiling, long_period if is_close else None) if resident.is_suppressed else (None, None)
+            limits = _batch_limits(snapshot, resident, most, period) if sets_limits and resident.limits else []
+            bursts = _bursts(resident, bursting)
+            if override := snapshot.overrides.get(resident.uid):
+                changes = [_within(each, most) for each in live.wishes(resident, override, snapshot.kernel)]
+                wishes += _merged(limits, changes, bursts)
+            else:
+                wishes += (*limits, *bursts)
+        return cls(snapshot, suppression, bursting, ranking, isolation, wishes)
 
     @property
     def features(self) -> list[Feature]:
         is_on = Gate.BATCH_RESOURCE in self.snapshot.settings.gates
         limits = Feature(name=Gate.BATCH_RESOURCE, mechanism="cgroupLimits" if is_on else "off")
-        return [limits, self.suppression.feature, self.ranking.feature, self.bursting.feature]
+        return [limits, self.suppression.feature, self.ranking.feature, self.bursting.feature, *self.isolation.features]
 
     def notices(self, resident: Resident) -> list[Notice]:
         return [
@@ -64,6 +71,7 @@ class Plan:
             *suppress.notices(resident, self.suppression),
             *self.ranking.notices.get(resident, ()),
             *self.bursting.notices.get(resident.uid, ()),
+            *self.isolation.notices.get(resident, ()),
         ]
 
 
@@ -72,29 +80,47 @@ def quota_ceiling(snapshot: Snapshot, suppression: Suppression) -> int | None:
     return suppression.quota_millicores if snapshot.kernel.version == 1 else None
 
 
-def standing_quotas(snapshot: Snapshot, is_recorded: Callable[[Wish], bool], ceiling: int | None) -> list[Wish]:
-    """For an agent that sets no limits. Those that it set earlier stay, but a tier's quota may have cut them."""
+def standing_limits(snapshot: Snapshot, is_recorded: Callable[[Wish], bool], ceiling: int | None) -> list[Wish]:
+    """For an agent that sets no limits. Those that it set earlier stay, but something may have moved them since."""
     wishes = (
         wish
         for each in snapshot.residents
         for wish in _batch_limits(snapshot, each, ceiling if each.is_suppressed else None, None)
     )
-    return [wish for wish in wishes if wish.knob is Knob.CPU_LIMIT and is_recorded(wish)]
+    return [wish for wish in wishes if wish.knob is not Knob.CPU_REQUEST and is_recorded(wish)]
 
 
-def _batch_limits(snapshot: Snapshot, resident: Resident, ceiling: int | None, period: int | None) -> Iterator[Wish]:
+def _batch_limits(snapshot: Snapshot, resident: Resident, ceiling: int | None, period: int | None) -> list[Wish]:
     if (limits := resident.limits) is None:
-        return
+        return []
     children = ((directory, limits.containers.get(name, {})) for name, directory in resident.containers.items())
     whole = limits.pod
     if snapshot.kernel.version == 1 and 0 < whole.get(Knob.CPU_LIMIT, 0) < limits.widest_native_millicores:
         whole = whole | {Knob.CPU_LIMIT: limits.widest_native_millicores}  # Or that container could not start.
-    for directory, settings in ((resident.directory, whole), *children):
-        for knob, amount in settings.items():
-            if knob is Knob.CPU_LIMIT:
-                yield Wish(directory, knob, min(amount, ceiling or amount), period=period)
-            else:
-                yield Wish(directory, knob, amount)
+    return [
+        Wish(directory, knob, min(amount, ceiling or amount), period=period)
+        if knob is Knob.CPU_LIMIT
+        else Wish(directory, knob, amount)
+        for directory, settings in ((resident.directory, whole), *children)
+        for knob, amount in settings.items()
+    ]
+
+
+def _within(wish: Wish, ceiling: int | None) -> Wish:
+    is_over = wish.knob is Knob.CPU_LIMIT and ceiling and isinstance(wish.amount, int) and wish.amount > ceiling
+    return wish._replace(amount=ceiling) if ceiling and is_over else wish
+
+
+def _merged(limits: list[Wish], changes: list[Wish], bursts: list[Wish]) -> list[Wish]:
+    """A changed batch limit stays a batch limit, so that no undoing ever lifts it. A burst starts from the change."""
+    merged = {each.place: each for each in limits}
+    for change in changes:
+        if (limit := merged.get(change.place)) is None:
+            merged[change.place] = change
+        elif isinstance(change.amount, int) and isinstance(limit.amount, int):
+            floor = limit.amount if change.bound is Bound.AT_LEAST else 0
+            merged[change.place] = limit._replace(amount=max(change.amount, floor))
+    return list((merged | {each.place: each for each in bursts}).values())
 
 
 def _bursts(resident: Resident, bursting: Bursting) -> list[Wish]:

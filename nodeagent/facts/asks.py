@@ -5,14 +5,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from koord.api import classes, names, slo
+from koord.api.cgroups import MAX_ITEMS
 from koord.api.classes import QoS
 from koord.api.cpuset import parse_cpuset
 from koord.api.meta import Struct, decode
 from koord.api.pod import Pod
 from koord.config import lenient
+from koord.config.live import Containers, parse_change
 from koord.kube.events import Notice
 from nodeagent.gates import Gate
 
@@ -31,6 +33,8 @@ class Caps:
     cfs_quota_burst_period_seconds: int = -1
     group_identity: int = 2
     eviction_exemption: bool = True
+    memory_protection_percent: int = 100
+    least_disk_bps: int = 65_536
 
 
 class BurstAsk(Struct, frozen=True, kw_only=True):
@@ -38,6 +42,36 @@ class BurstAsk(Struct, frozen=True, kw_only=True):
     cpu_burst_percent: Annotated[int, Meta(ge=0, le=10_000)] | None = None
     cfs_quota_burst_percent: slo.QuotaBurstPercent | None = None
     cfs_quota_burst_period_seconds: slo.BurstPeriodSeconds | None = None
+
+
+class MemoryAsk(slo.MemoryQoS, frozen=True, kw_only=True):
+    policy: str = ""
+
+
+class _Portion(Struct, frozen=True, kw_only=True):
+    percent: slo.Percent = 0
+    span: tuple[slo.Percent, slo.Percent] | None = field(default=None, name="range")
+
+
+class _CachePortion(_Portion, frozen=True, kw_only=True):
+    cache_id: int = field(default=0, name="cacheID")
+
+
+class _Portions(Struct, frozen=True, kw_only=True):
+    schemata: _Portion = _Portion()
+    schemata_per_cache: tuple[_CachePortion, ...] = ()
+
+    @property
+    def is_given(self) -> bool:
+        return self != _Portions()
+
+    def of(self, cache: int) -> _Portion:
+        return next((each for each in self.schemata_per_cache if each.cache_id == cache), self.schemata)
+
+
+class CacheAsk(Struct, frozen=True, kw_only=True):
+    llc: _Portions = _Portions()
+    mb: _Portions = _Portions()
 
 
 class _Placement(Struct, frozen=True, kw_only=True):
@@ -53,6 +87,10 @@ class Asks:
     evictors: frozenset[str] | None = None  # The only ones that may take the pod.
     eviction_priority: int = 0
     pinned: frozenset[int] = frozenset()
+    memory: MemoryAsk | None = None
+    blocks: tuple[slo.Block, ...] = ()
+    cache: CacheAsk | None = None
+    live: Containers | str | None = None  # Text says why it cannot be read.
     notices: tuple[Notice, ...] = ()
 
     @classmethod
@@ -61,9 +99,7 @@ class Asks:
 
         def read(key: str, parse: Callable[[str], T], absent: T, place: dict[str, str] = given) -> T:
             try:
-                if len(text := place.get(key, "")) > _MAX_LENGTH:
-                    raise ValueError(f"it is over {_MAX_LENGTH} characters long")
-                return parse(text) if text.strip() else absent
+                return _parsed(place.get(key, ""), parse, absent)
             except ValueError as error:
                 notices.append(Notice("AnnotationIgnored", f"{key} is ignored, so the node's settings hold: {error}"))
                 return absent
@@ -77,8 +113,49 @@ class Asks:
             evictors=read(names.EVICTION_POLICY, lambda text: _evictors(text, caps), None),
             eviction_priority=read(names.EVICTION_PRIORITY, _integer, 0),
             pinned=read(names.RESOURCE_STATUS, lambda text: _pinned(text, pod, label), frozenset()),
+            memory=read(names.MEMORY_QOS if names.MEMORY_QOS in given else names.OLD_MEMORY_QOS, _memory, None),
+            blocks=read(names.DISK_QOS, _blocks, ()),
+            cache=read(names.CACHE_QOS, _cache, None),
+            live=_live(given.get(names.LIVE_CHANGE, "")),
             notices=tuple(notices),
         )
+
+
+def _parsed(text: str, parse: Callable[[str], T], absent: T) -> T:
+    if len(text) > _MAX_LENGTH:
+        raise ValueError(f"it is over {_MAX_LENGTH} characters long")
+    return parse(text) if text.strip() else absent
+
+
+def _live(text: str) -> Containers | str | None:
+    """A malformed one does not count as absent, which would undo its earlier form."""
+    try:
+        return _parsed(text, parse_change, None)
+    except ValueError as error:
+        return str(error)
+
+
+def _memory(text: str) -> MemoryAsk:
+    if (ask := lenient.parse_annotation(text, MemoryAsk)).policy not in ("", "default", "auto", "none"):
+        raise ValueError(f"policy {ask.policy[:64]!r} is not one of default, auto, none")
+    return ask
+
+
+def _blocks(text: str) -> tuple[slo.Block, ...]:
+    given = lenient.parse_annotation(text, slo.DiskQoS)
+    if len(blocks := given.blocks or ()) > MAX_ITEMS:
+        raise ValueError(f"it has over {MAX_ITEMS} blocks")
+    return () if given.enable is False else blocks
+
+
+def _cache(text: str) -> CacheAsk | None:
+    ask = lenient.parse_annotation(text, CacheAsk)
+    for each in (ask.llc.schemata, *ask.llc.schemata_per_cache):
+        if each.percent or (each.span and each.span[0] >= each.span[1]):
+            raise ValueError("llc takes a range from one percentage to a higher one, such as [0, 30]")
+    if any(each.span for each in (ask.mb.schemata, *ask.mb.schemata_per_cache)):
+        raise ValueError("mb takes a percent, and no range")
+    return None if ask == CacheAsk() else ask
 
 
 def _opt_out(text: str, is_batch: bool) -> bool:

@@ -20,6 +20,7 @@ class _Last:
     at: float
     throttled_periods: int | None = None
     cpu_nanoseconds: int | None = None
+    was_ours: bool = False
 
 
 class BandwidthMeter:
@@ -38,22 +39,25 @@ class BandwidthMeter:
                 with suppress(OSError, ValueError):
                     if last is None or last.resident is not resident:
                         last = _Last(resident, self._quota(directory), now)
-                    self._last[directory], reading = last, last.quota
+                    self._last[directory] = last
                     if directory == resident.directory:
-                        last.quota = reading = self._quota(directory) if is_scaling else reading
-                    elif reading and terms.ceiling_percent > 100:
-                        reading = self._container(directory, last, terms, now)
-                        is_scaling |= reading is not None and (reading.is_throttled or reading.current != reading.first)
+                        last.quota = reading = self._quota(directory) if is_scaling else last.quota
+                    elif reading := self._container(directory, last, terms, now):
+                        is_scaling |= reading.is_throttled or reading.current != reading.first
                     if reading:
                         found[directory] = reading
         return found
 
     def _container(self, directory: str, last: _Last, terms: Terms, now: float) -> Bandwidth | None:
+        is_ours = knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT) in self._record.entries
+        if is_ours or last.was_ours:
+            last.quota, last.was_ours = self._quota(directory), is_ours
+        if last.quota is None or terms.ceiling_percent == 100:
+            return last.quota
         periods, used = counters.throttling(self._hierarchy, directory)[1], None
         is_throttled = last.throttled_periods is not None and periods > last.throttled_periods
         last.throttled_periods = periods
-        # Someone may have changed the base from which it is scaled, or is about to be.
-        if is_throttled or knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT) in self._record.entries:
+        if is_throttled and not is_ours:  # Someone may have changed the base from which it is about to be scaled.
             last.quota = self._quota(directory)
         if terms.period_seconds >= 0:
             total = counters.cpu_nanoseconds(self._hierarchy, directory)
@@ -66,4 +70,4 @@ class BandwidthMeter:
         file = knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT)
         text, period = self._hierarchy.read_file(file), knobs.period_of(self._hierarchy, directory)
         first, current = (knobs.quota_millicores(each, period) for each in (self._record.first_value(file, text), text))
-        return Bandwidth(first, current) if first and current else None
+        return Bandwidth(first or 0, current) if current else None

@@ -1,10 +1,21 @@
 """A pod with the few more fields that only its own node's agent reads."""
 
 from koord.api.meta import Struct
-from koord.api.pod import ContainerStatus, Pod, PodSpec, PodStatus, Resources
+from koord.api.pod import Container, ContainerStatus, Pod, PodSpec, PodStatus, Resources
+
+
+class _Mount(Struct, frozen=True, kw_only=True):
+    name: str = ""
+    mount_path: str = ""
+
+
+class _Container(Container, frozen=True, kw_only=True):
+    volume_mounts: tuple[_Mount, ...] = ()
 
 
 class _Spec(PodSpec, frozen=True, kw_only=True):
+    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
     termination_grace_period_seconds: int = 30
 
 

@@ -2,17 +2,21 @@
 
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from operator import attrgetter
 
 from koord.api import classes, names
-from koord.api.amounts import Amounts
+from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import QoS, Tier
+from koord.api.pod import Container
 from nodeagent.cgroups import knobs
 from nodeagent.cgroups.discovery import Layout, container_directories
 from nodeagent.cgroups.hierarchy import Hierarchy
+from nodeagent.cgroups.knobs import Knob
+from nodeagent.cgroups.record import RestoreRecord
 from nodeagent.facts.asks import Asks, Caps
 from nodeagent.facts.pods import LocalPod
 from nodeagent.strategies.batch_limits import Limits, batch_limits
@@ -35,6 +39,8 @@ class Resident:
     mid_request: Amounts
     cpu_request_millicores: int
     is_being_resized: bool
+    container_limits: dict[str, Amounts]  # Before any live change. Zero is none.
+    memory_requests: dict[str, int]  # Lent memory too. The pod's has no name.
     pinned_by_kubelet: frozenset[int] = frozenset()
 
     @classmethod
@@ -42,6 +48,7 @@ class Resident:
         """`ratio` is the node's CPU normalization. Raises ValueError."""
         tier, label, limits = classes.tier(pod), classes.declared_qos(pod), batch_limits(pod, ratio)
         is_batch = tier is Tier.BEST_EFFORT or label is QoS.BE or limits is not None
+        kinds = (names.NATIVE, names.BATCH, names.MID) if limits else (names.NATIVE,)
         return cls(
             pod,
             directory,
@@ -54,6 +61,14 @@ class Resident:
             Amounts.read(pod.spec.request, names.MID) if limits else Amounts(),
             Amounts.read(pod.spec.request).millicores,
             pod.is_being_resized,
+            {each.name: _limits_of(each, limits) for each in pod.spec.all_containers},
+            {
+                name: sum(Amounts.read(request, each).bytes for each in kinds)
+                for name, request in (
+                    ("", pod.spec.request),
+                    *((each.name, each.resources.request) for each in pod.spec.all_containers),
+                )
+            },
         )
 
     @property
@@ -65,14 +80,30 @@ class Resident:
         """Only the BestEffort tier can be held back. A pod elsewhere counts as a service, whatever its label."""
         return self.tier is Tier.BEST_EFFORT
 
-    def native_limit_at(self, directory: str) -> int:
-        """The millicores that the spec has the kubelet or the runtime write to one of its cgroups. Zero is none."""
-        spec = self.pod.spec
-        own = {each.name: Amounts.read(each.resources.limit).millicores for each in spec.all_containers}
+    @property
+    def qos(self) -> QoS:
+        """Its effective class. No label makes a service of a pod that holds batch resources."""
+        return QoS.BE if self.batch_request != ZERO else self.label or classes.QOS_BY_TIER[self.tier]
+
+    def native_limit_at(self, directory: str) -> Amounts:
+        """What the spec has the kubelet or the runtime write to one of its cgroups. Zero is none."""
+        own = {each.name: Amounts.read(each.resources.limit) for each in self.pod.spec.all_containers}
         if directory != self.directory:
-            return next((own.get(name, 0) for name, its in self.containers.items() if its == directory), 0)
-        total = Amounts.read(spec.resources.limit).millicores or spec.peak(lambda each: own[each.name], 0)
-        return total and total + Amounts.of(spec.overhead).millicores
+            return next((own.get(name, ZERO) for name, its in self.containers.items() if its == directory), ZERO)
+        return self.total(own, own)
+
+    def total(self, limits: Mapping[str, Amounts], first: Mapping[str, Amounts]) -> Amounts:
+        """The pod's limits, by the kubelet's formula. Where the `first` ones left it unlimited, it stays so."""
+        spec = self.pod.spec
+        whole, overhead = Amounts.read(spec.resources.limit), Amounts.of(spec.overhead)
+
+        def total(unit: Callable[[Amounts], int]) -> int:
+            if not (unit(whole) or all(map(unit, first.values()))):
+                return 0
+            peak = spec.peak(lambda each: unit(limits[each.name]), 0)
+            return (max(unit(whole), peak) if limits != first else unit(whole) or peak) + unit(overhead)
+
+        return Amounts(total(attrgetter("millicores")), total(attrgetter("bytes")))
 
     def part_at(self, directory: str) -> str:
         """What to call one of its cgroups."""
@@ -80,11 +111,16 @@ class Resident:
         return "the pod" if directory == self.directory else f"container {name}" if name else "an unnamed container"
 
 
+def _limits_of(container: Container, lent: Limits | None) -> Amounts:
+    native, ours = Amounts.read(container.resources.limit), lent.containers.get(container.name, {}) if lent else {}
+    return Amounts(ours.get(Knob.CPU_LIMIT, native.millicores), ours.get(Knob.MEMORY_LIMIT, native.bytes))
+
+
 class Inventory:
     """Remembers each resident until its pod changes. Any thread may call it."""
 
-    def __init__(self, hierarchy: Hierarchy, caps: Caps) -> None:
-        self._hierarchy, self._caps = hierarchy, caps
+    def __init__(self, hierarchy: Hierarchy, caps: Caps, record: RestoreRecord) -> None:
+        self._hierarchy, self._caps, self._record = hierarchy, caps, record
         self._lock = threading.Lock()
         self._known: dict[str, Resident] = {}
         self._unreadable: dict[str, LocalPod] = {}
@@ -123,7 +159,9 @@ class Inventory:
         pinned: set[int] = set()
         for each in resident.pod.spec.all_containers:
             with suppress(KeyError, OSError, ValueError):
-                cpus = knobs.effective_cpus(self._hierarchy, resident.containers[each.name])
+                cpus = knobs.effective_cpus(self._hierarchy, directory := resident.containers[each.name])
+                if knobs.file_of(self._hierarchy, directory, Knob.CPUS) in self._record.entries:
+                    continue  # A live change chose them.
                 if len(cpus) == each.resources.request("cpu") and cpus < knobs.effective_cpus(
                     self._hierarchy, resident.directory
                 ):

@@ -5,20 +5,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 
 from koord.api.classes import QoS, Tier
 from koord.api.cpuset import parse_cpuset
 from koord.api.nodemetric import DEFAULT_POLICY, NodeMetric
 from koord.api.nodeslo import NodeSLO, NodeSLOSpec
+from koord.config.live import Request
 from nodeagent.cgroups import knobs
-from nodeagent.cgroups.discovery import Finder
+from nodeagent.cgroups.discovery import Finder, Layout
 from nodeagent.cgroups.knobs import Knob
 from nodeagent.cgroups.open_files import OpenFiles
 from nodeagent.cgroups.record import RestoreRecord
 from nodeagent.facts import topology
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.bandwidth import BandwidthMeter
+from nodeagent.facts.host import Host
 from nodeagent.facts.kernel import Kernel
 from nodeagent.facts.node import LocalNode, NodeFacts
 from nodeagent.facts.pods import LocalPod
@@ -44,14 +45,7 @@ class Sources:
     pods: Callable[[], list[LocalPod]]
     slo: Callable[[], NodeSLO | None]
     metric: Callable[[], NodeMetric | None]
-
-
-@dataclass(frozen=True)
-class Host:
-    proc: Path
-    sys: Path
-    sysctls: Path
-    shares_pids: bool
+    requests: Callable[[], list[Request]] = list
 
 
 @dataclass(frozen=True)
@@ -59,7 +53,6 @@ class Tick:
     snapshot: Snapshot
     latest: Latest | None = None
     problem: str | None = None  # Why the node cannot be measured.
-    unmeasured: tuple[str, ...] = ()  # Why each of these host applications cannot.
 
 
 class Sampler:
@@ -71,7 +64,7 @@ class Sampler:
         self._sources, self._finder, self._record, self._host = sources, finder, record, host
         self._hierarchy, self._gates, self._caps = OpenFiles.of(finder.hierarchy), gates, caps
         self.meter = Meter(self._hierarchy, host.proc)
-        self._inventory = Inventory(finder.hierarchy, caps)
+        self._inventory = Inventory(finder.hierarchy, caps, record)
         self._bandwidths = BandwidthMeter(self._hierarchy, record)
         self._kernel: Kernel | None = None
         self._node: tuple[LocalNode | None, NodeFacts] = (None, NodeFacts())
@@ -83,7 +76,7 @@ class Sampler:
         """With the pods and cgroups as they are now, and the same measurements."""
         layout = self._finder.layout(now=now)
         residents = self._inventory.residents(self._sources.pods(), layout, snapshot.node.cpu_ratio)
-        return replace(snapshot, layout=layout, residents=residents)
+        return replace(snapshot, layout=layout, residents=residents, requests=tuple(self._sources.requests()))
 
     def tick(self, *, now: float) -> Tick:
         self._hierarchy.sweep(now=now)
@@ -92,10 +85,9 @@ class Sampler:
             return Tick(snapshot, problem=self._finder.problem())
         metric, settings = self._sources.metric(), snapshot.settings
         schedule = _schedule(metric.spec.metric_collect_policy if metric else DEFAULT_POLICY)
-        applications, problems = host_applications.locate(settings.host_applications, snapshot.layout)
         try:
             latest = self.meter.sample(
-                self._sources.pods(), snapshot.layout, schedule, now=now, applications=applications
+                self._sources.pods(), snapshot.layout, schedule, now=now, applications=snapshot.applications
             )
         except (OSError, ValueError) as error:
             return Tick(snapshot, problem=f"cannot read the node's use: {error}")
@@ -104,14 +96,17 @@ class Sampler:
             self._recent.append(self._moment(snapshot, use))
             while self._recent[0].at < now - max(settings.window_seconds, burst.POOL_SECONDS):
                 self._recent.popleft()
-        problems += (
+        unreadable = (
             f"host application {each.name} is not measured: its cgroup {directory} cannot be read"
             for each, directory in (latest.unreadable if latest else ())
         )
         terms = ((each, burst.terms_of(each, settings, self._caps)) for each in snapshot.residents)
         bandwidths = self._bandwidths.sample([(each, its) for each, its in terms if its.is_on], now=now)
-        snapshot = replace(snapshot, use=use, recent=tuple(self._recent), bandwidths=bandwidths)
-        return Tick(snapshot, latest, None, tuple(problems))
+        lost = (*snapshot.lost_applications, *unreadable)
+        return Tick(
+            replace(snapshot, use=use, recent=tuple(self._recent), bandwidths=bandwidths, lost_applications=lost),
+            latest,
+        )
 
     def _unmeasured(self, now: float) -> Snapshot:
         node, slo, layout = self._sources.node(), self._sources.slo(), self._finder.layout(now=now)
@@ -119,10 +114,12 @@ class Sampler:
             self._node = node, NodeFacts.of(node)
         if (spec := slo.spec if slo else _NO_SLO) is not self._settings[0]:
             self._settings = spec, Settings.of(spec, self._gates)
-        tier, host = layout.tiers.get(Tier.BEST_EFFORT), self._host
+        tier = layout.tiers.get(Tier.BEST_EFFORT)
         if self._kernel is None and tier is not None:
-            self._kernel = Kernel.probe(self._hierarchy, tier, host.proc, host.sysctls, host_pids=host.shares_pids)
+            self._kernel = Kernel.probe(self._hierarchy, tier, self._host)
         facts, settings = self._node[1], self._settings[1]
+        applications, lost = host_applications.locate(settings.host_applications, layout)
+        cpus = self._all_cpus(layout)
         return Snapshot(
             now,
             self._kernel or Kernel(self._hierarchy.version, frozenset()),
@@ -130,13 +127,22 @@ class Sampler:
             settings,
             layout,
             self._inventory.residents(self._sources.pods(), layout, facts.cpu_ratio),
-            cpus=self._tier_cpus(tier) if tier and settings.suppress_policy else (),
+            cpus=self._tier_cpus(tier, cpus) if tier and settings.suppress_policy else (),
+            all_cpus=cpus,
+            applications=applications,
+            lost_applications=tuple(lost),
+            requests=tuple(self._sources.requests()),
         )
 
-    def _tier_cpus(self, tier: str) -> tuple[topology.Cpu, ...]:
+    def _all_cpus(self, layout: Layout) -> frozenset[int]:
+        try:
+            return knobs.effective_cpus(self._hierarchy, layout.tiers[Tier.GUARANTEED])
+        except (KeyError, OSError, ValueError):
+            return frozenset()
+
+    def _tier_cpus(self, tier: str, allowed: frozenset[int]) -> tuple[topology.Cpu, ...]:
         file = knobs.file_of(self._hierarchy, tier, Knob.CPUS)
         try:
-            allowed = knobs.effective_cpus(self._hierarchy, tier.rpartition("/")[0])
             first = parse_cpuset(self._record.first_value(file, self._hierarchy.read_file(file)))
         except (OSError, ValueError):
             return ()

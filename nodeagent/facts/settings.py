@@ -30,12 +30,18 @@ class Settings:
     cpu_policy: str
     cpu_qos: dict[QoS, slo.CpuQoS]  # The classes that have it enabled.
     host_applications: tuple[HostApplication, ...]
+    memory_qos: dict[QoS, slo.MemoryQoS]  # These two likewise, and without their defaults.
+    cache_qos: dict[QoS, slo.CacheQoS]
+    batch_blocks: tuple[slo.Block, ...]
+    root_blocks: tuple[slo.Block, ...]
+    system: slo.SystemStrategy
 
     @classmethod
     def of(cls, spec: NodeSLOSpec, gates: frozenset[Gate]) -> "Settings":
         qos, classes = spec.qos or slo.QoSStrategy(), {}
-        for name, (field, defaults) in _CLASSES.items():
-            if (given := (getattr(qos, field) or slo.ClassQoS()).cpu) and given.enable:
+        blocks = {name: getattr(qos, field) or slo.ClassQoS() for name, (field, _) in _CLASSES.items()}
+        for name, (_, defaults) in _CLASSES.items():
+            if (given := blocks[name].cpu) and given.enable:
                 classes[name] = _over(to_json(defaults), given, slo.CpuQoS)
         return cls(
             gates,
@@ -44,6 +50,11 @@ class Settings:
             (qos.policies and qos.policies.cpu_policy) or "groupIdentity",
             classes,
             spec.host_applications,
+            {name: each.memory for name, each in blocks.items() if each.memory and each.memory.enable},
+            {name: each.cache for name, each in blocks.items() if each.cache and each.cache.enable},
+            _disk_blocks(qos.be_class),
+            _disk_blocks(qos.cgroup_root),
+            spec.system_strategy or slo.SystemStrategy(),
         )
 
     @property
@@ -55,6 +66,10 @@ class Settings:
     def window_seconds(self) -> int:
         """Over which the CPU evictors take their means."""
         return min(self.thresholds.cpu_evict_time_window_seconds or 1, MAX_WINDOW_SECONDS)
+
+
+def _disk_blocks(given: slo.ClassQoS | None) -> tuple[slo.Block, ...]:
+    return given.disk.blocks or () if given and given.disk and given.disk.enable else ()
 
 
 def _over(defaults: dict[str, object], given: Struct | None, target: type[T]) -> T:

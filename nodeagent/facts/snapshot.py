@@ -3,15 +3,21 @@
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from koord.api.nodeslo import HostApplication
+from koord.config.live import Request
 from nodeagent.cgroups.discovery import Layout
+from nodeagent.facts.cache import CacheHardware
+from nodeagent.facts.disks import Disks
 from nodeagent.facts.kernel import Kernel
 from nodeagent.facts.node import NodeFacts
+from nodeagent.facts.overrides import Override
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.topology import Cpu
 from nodeagent.usage.meter import Use
 
 FRESH_SECONDS = 2.5
+_UNPROBED = CacheHardware(problem="it has not been probed yet")
 
 
 class Moment(NamedTuple):
@@ -28,7 +34,7 @@ class Moment(NamedTuple):
 class Bandwidth(NamedTuple):
     """One cgroup's CFS quota, in millicores."""
 
-    first: int  # Before we wrote it.
+    first: int  # Before we wrote it. Zero if it was unlimited.
     current: int
     is_throttled: bool = False
     used: float | None = None
@@ -46,6 +52,14 @@ class Snapshot:
     recent: tuple[Moment, ...] = ()  # The oldest first.
     cpus: tuple[Cpu, ...] = ()  # Those that the BestEffort tier would have without us.
     bandwidths: dict[str, Bandwidth] = field(default_factory=dict)  # By directory, for limited cgroups that may burst.
+    all_cpus: frozenset[int] = frozenset()  # Those that pods may use.
+    applications: dict[str, HostApplication] = field(default_factory=dict)  # By directory.
+    lost_applications: tuple[str, ...] = ()  # Why each of the others cannot be measured.
+    requests: tuple[Request, ...] = ()  # The Cgroups objects.
+    # The writing thread adds these.
+    cache: CacheHardware = _UNPROBED
+    disks: Disks = field(default_factory=Disks)
+    overrides: dict[str, Override] = field(default_factory=dict)  # By UID.
 
     @property
     def kubelet_pins(self) -> bool:

@@ -19,6 +19,7 @@ from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import Bandwidth, Snapshot
 from nodeagent.gates import Gate
+from nodeagent.strategies import live
 
 POOL_SECONDS = 5
 _BANKING, _SCALING = ("cpuBurstOnly", "auto"), ("cfsQuotaBurstOnly", "auto")
@@ -112,7 +113,7 @@ def pool_load(snapshot: Snapshot) -> tuple[Load, str]:
 def scale(now: Bandwidth, before: Scaled | None, terms: Terms, load: Load, seconds: float, chance: Random) -> Scaled:
     """One container's next quota. After a restart it goes on from what the file holds."""
     base = now.first
-    current = before.millicores if before and before.base == base else now.current
+    current = now.current if before is None else before.millicores if before.base == base else base
     tokens = _tokens(now, before.tokens if before else None, terms, seconds, chance)
     if terms.ceiling_percent == 100:
         percent, why = 0, "its policy does not scale the quota"
@@ -149,24 +150,32 @@ def decide(snapshot: Snapshot, previous: Bursting | None, caps: Caps, chance: Ra
     for resident in snapshot.residents:
         terms = terms_of(resident, settings, caps)
         if resident.asks.burst:
-            notices[resident.uid] = list(_notices(resident, settings, terms, can_bank))
+            notices[resident.uid] = list(_notices(resident, snapshot, terms, can_bank))
         if not terms.is_on:
             continue
         terms = terms if can_bank else terms._replace(burst_percent=0)
-        own = {
-            directory: scale(now, before.get(directory), terms, load, seconds, chance)
-            for directory in resident.containers.values()
-            if (now := snapshot.bandwidths.get(directory))
-        }
-        if own:
+        bases = _bases(snapshot, resident)
+        pod = bases.pop(resident.directory, None)
+        if own := {each: scale(now, before.get(each), terms, load, seconds, chance) for each, now in bases.items()}:
             containers |= own
-            wishes[resident.uid] = list(
-                _wishes(own, resident.directory, snapshot.bandwidths.get(resident.directory), terms, pins)
-            )
+            wishes[resident.uid] = list(_wishes(own, resident.directory, pod, terms, pins))
             mechanisms.update(_mechanisms(terms))
     return Bursting(
         _feature(settings, caps, mechanisms, can_bank, f"{load}: {figures}"), snapshot.at, containers, wishes, notices
     )
+
+
+def _bases(snapshot: Snapshot, resident: Resident) -> dict[str, Bandwidth]:
+    """Of the pod's limited cgroups. A live change takes the place of the kubelet's quota."""
+    directories = (resident.directory, *resident.containers.values())
+    found = {each: now for each in directories if (now := snapshot.bandwidths.get(each))}
+    override = snapshot.overrides.get(resident.uid)
+    for wish in live.wishes(resident, override, snapshot.kernel) if override else ():
+        if wish.knob is Knob.CPU_LIMIT and isinstance(base := wish.amount, int):
+            now = found.get(wish.directory, Bandwidth(0, 0))
+            base = now.first and max(now.first, base) if wish.directory == resident.directory else base
+            found[wish.directory] = now._replace(first=base, current=base)
+    return {each: now for each, now in found.items() if now.first}
 
 
 def _wishes(
@@ -195,15 +204,15 @@ def _mechanisms(terms: Terms) -> list[str]:
     ]
 
 
-def _notices(resident: Resident, settings: Settings, terms: Terms, can_bank: bool) -> Iterator[Notice]:
-    why = ""
+def _notices(resident: Resident, snapshot: Snapshot, terms: Terms, can_bank: bool) -> Iterator[Notice]:
+    why, limits = "", live.limits_of(resident, snapshot.overrides.get(resident.uid)).values()
     if resident.asks.burst and resident.asks.burst.policy == "none":
         return
-    if Gate.BURST not in settings.gates:
+    if Gate.BURST not in snapshot.settings.gates:
         why = f"the gate {Gate.BURST} is off"
     elif resident.label in NOT_SHARING or resident.limits is not None:
         why = "batch pods, and those labelled LSE or LSR, do not burst"
-    elif not any(each.resources.limits.get("cpu") for each in resident.pod.spec.all_containers):
+    elif not any(each.millicores for each in limits):
         why = "no container has a CPU limit"
     if why:
         yield Notice("AnnotationIgnored", f"{names.CPU_BURST} has no effect: {why}")

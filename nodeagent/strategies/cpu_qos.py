@@ -15,7 +15,6 @@ from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
-from nodeagent.usage import host_applications
 
 NAME = "CPUQoS"
 GUARDS_STARTING = "its guards are starting"  # This passes in seconds, and is no problem.
@@ -69,6 +68,8 @@ def decide(snapshot: Snapshot, caps: Caps, *, unguarded: str | None) -> Ranking:
             and Gate.GROUP_IDENTITY in settings.gates
         ):
             mechanisms, wishes = [Support.IDENTITY], list(_identities(snapshot, caps))
+            if _is_switched_by_hand(snapshot) and not settings.system.sched_group_identity_enabled:
+                problems.append("system-config switches group identity off")
         elif not (lacking := _without_core_sched(snapshot)):
             mechanisms = [Support.CORE_SCHED]
             groups = {each: group for each in snapshot.residents if (group := _group(each, settings))}
@@ -125,16 +126,21 @@ def _identity(name: QoS | str, settings: Settings) -> int:
     return next((each.group_identity or 0 for known, each in settings.cpu_qos.items() if known == name), 0)
 
 
+def _is_switched_by_hand(snapshot: Snapshot) -> bool:
+    """Then the sysctl is system-config's."""
+    return Gate.SYSTEM in snapshot.settings.gates and snapshot.settings.system.sched_group_identity_enabled is not None
+
+
 def _identities(snapshot: Snapshot, caps: Caps) -> Iterator[Wish]:
     settings = snapshot.settings
-    if snapshot.kernel.identity_switch:
+    if snapshot.kernel.identity_switch and not _is_switched_by_hand(snapshot):
         yield Wish(snapshot.kernel.identity_switch, Knob.IDENTITY_SWITCH, 1, NAME)
     for tier, directory in snapshot.layout.tiers.items():
         identity = 0 if tier is Tier.GUARANTEED else _identity(_class_of_tier(tier, settings), settings)
         yield Wish(directory, Knob.IDENTITY, identity, NAME)
     for resident in (each for each in snapshot.residents if not each.asks.opts_out):
         yield Wish(resident.directory, Knob.IDENTITY, _pod_identity(resident, settings, caps), NAME, deep=True)
-    for directory, application in host_applications.locate(settings.host_applications, snapshot.layout)[0].items():
+    for directory, application in snapshot.applications.items():
         yield Wish(directory, Knob.IDENTITY, _identity(application.qos, settings), NAME)
 
 

@@ -32,6 +32,16 @@ def read_cgroup(hierarchy: Hierarchy, directory: str) -> Counters:
     return Counters(cpu_nanoseconds(hierarchy, directory), memory, whole)
 
 
+def cold_cache(hierarchy: Hierarchy, directory: str) -> int:
+    return _sum(hierarchy.read(directory, "memory.stat"), f"{'total_' * (hierarchy.version == 1)}inactive_file")
+
+
+def working_set(hierarchy: Hierarchy, directory: str) -> int:
+    """What `kubectl top` shows."""
+    name = "memory.current" if hierarchy.version == 2 else "memory.usage_in_bytes"
+    return int(hierarchy.read(directory, name)) - cold_cache(hierarchy, directory)
+
+
 def cpu_nanoseconds(hierarchy: Hierarchy, directory: str) -> int:
     if hierarchy.version == 2:
         return _sum(hierarchy.read(directory, "cpu.stat"), "usage_usec") * 1000

@@ -37,7 +37,13 @@ class Reporter:
         if metric is None:  # The manager creates it.
             return None
         now, rest = time.monotonic(), self.completed(NodeMetricStatus())
-        asked = (metric.metadata.uid, metric.spec, rest.cgroups.cleaned_for, self.headline(rest.features))
+        asked = (
+            metric.metadata.uid,
+            metric.spec,
+            rest.cgroups.cleaned_for,
+            self.headline(rest.features),
+            rest.live_changes,
+        )
         if asked == self._reported and now < self._due_at:
             return Requeue(self._due_at - now)
         schedule = Schedule.of(metric.spec.metric_collect_policy)

@@ -135,7 +135,9 @@ def test_a_finished_pod_is_no_candidate_even_while_its_cgroup_is_there(tmp_path)
     pods = [batch_pod(phase.lower(), status={"phase": phase}) for phase in ("Running", "Succeeded", "Failed")]
     given = memory_at(99, dict.fromkeys(pods, 1))
 
-    found = Inventory(Hierarchy(tmp_path, 2), CAPS).residents([each.pod for each in pods], given.layout, Fraction(1))
+    found = Inventory(Hierarchy(tmp_path, 2), CAPS, RestoreRecord(tmp_path)).residents(
+        [each.pod for each in pods], given.layout, Fraction(1)
+    )
 
     assert evicted(replace(given, residents=found)) == ["running"]
 

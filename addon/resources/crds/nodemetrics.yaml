@@ -334,6 +334,11 @@ spec:
                     type: array
                     items:
                       type: string
+                  unavailable:
+                    description: Why it cannot use some of the others.
+                    type: object
+                    additionalProperties:
+                      type: string
               features:
                 description: How the agent protects services.
                 type: array
@@ -351,6 +356,28 @@ spec:
                     problem:
                       description: What the settings ask for and the node does not get.
                       type: string
+              liveChanges:
+                description: What became of each live change.
+                type: array
+                items:
+                  description: What became of one change to one of the node's pods.
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                    name:
+                      type: string
+                    phase:
+                      type: string
+                    message:
+                      type: string
+                    source:
+                      description: The Cgroups object as NAMESPACE/NAME, or `annotation`.
+                      type: string
+                    sourceUID:
+                      type: string
+                    generation:
+                      type: integer
           apiVersion:
             type: string
           kind:

@@ -1,0 +1,160 @@
+"""Disk QoS: throttles and weights for the BestEffort tier and for single pods, and the cost model behind weights."""
+
+from collections.abc import Iterable, Iterator
+
+from koord.api import names, slo
+from koord.api.classes import Tier
+from nodeagent.cgroups.knobs import Knob, Wish
+from nodeagent.facts.asks import Caps
+from nodeagent.facts.disks import Disk, Disks, Found
+from nodeagent.facts.host import SHARED_KERNEL
+from nodeagent.facts.kernel import Kernel
+from nodeagent.facts.residents import Resident
+from nodeagent.facts.snapshot import Snapshot
+from nodeagent.gates import Gate
+from nodeagent.strategies import decision
+from nodeagent.strategies.decision import Decision
+
+NAME = "DiskQoS"
+NO_THROTTLES = "the pods' cgroups have no I/O controller with throttles"
+_THROTTLES = {
+    "read_bps": Knob.READ_BPS,
+    "write_bps": Knob.WRITE_BPS,
+    "read_iops": Knob.READ_IOPS,
+    "write_iops": Knob.WRITE_IOPS,
+}
+_MODEL = {
+    "rbps": "model_read_bps",
+    "rseqiops": "model_read_seq_iops",
+    "rrandiops": "model_read_rand_iops",
+    "wbps": "model_write_bps",
+    "wseqiops": "model_write_seq_iops",
+    "wrandiops": "model_write_rand_iops",
+}
+_MECHANISMS = {
+    Knob.BFQ_WEIGHT: "bfqWeight",
+    Knob.COST_WEIGHT: "costWeight",
+    Knob.COST_QOS: "ioCost",
+    Knob.COST_MODEL: "ioCost",
+}
+_NO_LIMITS = slo.IoLimits()
+_LATENCY_MICROSECONDS, _LATENCY_PERCENT = 3000, 95
+
+
+def decide(snapshot: Snapshot, caps: Caps) -> Decision:
+    settings, disks, kernel = snapshot.settings, snapshot.disks, snapshot.kernel
+    asking = [each for each in snapshot.residents if each.asks.blocks and not each.asks.opts_out]
+    if Gate.DISK not in settings.gates:
+        why = decision.gate_is_off(Gate.DISK)
+        feature = decision.feature(NAME, (), problems=[why] if settings.batch_blocks or settings.root_blocks else [])
+        return Decision(feature, [], {each: [decision.no_effect(names.DISK_QOS, why)] for each in asking})
+    problems: list[str] = []
+    wishes = list(_cost(_resolved(settings.root_blocks, disks, None, problems), kernel, problems))
+    with_cost = disks.with_cost | {each.key for each in wishes}
+    if tier := snapshot.layout.tiers.get(Tier.BEST_EFFORT):
+        wishes += _limits(tier, _resolved(settings.batch_blocks, disks, None, problems), kernel, with_cost, problems)
+    notices = {}
+    for resident in asking:
+        its: list[str] = []
+        asked = _limits(
+            resident.directory, _resolved(resident.asks.blocks, disks, resident, its), kernel, with_cost, its
+        )
+        allowed = [_at_least(each, caps) for each in asked]
+        wishes += allowed
+        notices[resident] = [decision.no_effect(f"a part of {names.DISK_QOS}", each) for each in dict.fromkeys(its)]
+        if allowed != asked:
+            notices[resident].append(
+                decision.capped(names.DISK_QOS, [f"no rate goes below {caps.least_disk_bps} bytes a second"])
+            )
+    used = sorted({disks.devices[each.key][0].name for each in wishes})
+    mechanisms = (_MECHANISMS.get(each.knob, "throttle") for each in wishes)
+    note = "; on cgroup v1 a throttle misses buffered writes" if kernel.version == 1 else ""
+    return Decision(decision.feature(NAME, mechanisms, f"on {', '.join(used[:16])}{note}", problems), wishes, notices)
+
+
+def _at_least(wish: Wish, caps: Caps) -> Wish:
+    """A trickle would hold up a shared filesystem's journal, and with it the pod's neighbours."""
+    is_low = (
+        wish.knob in (Knob.READ_BPS, Knob.WRITE_BPS)
+        and isinstance(wish.amount, int)
+        and wish.amount < caps.least_disk_bps
+    )
+    return wish._replace(amount=caps.least_disk_bps) if is_low else wish
+
+
+def _resolved(
+    blocks: Iterable[slo.Block], disks: Disks, resident: Resident | None, problems: list[str]
+) -> list[tuple[Disk, slo.IoLimits]]:
+    """A block that cannot be found stops no other: nodes differ in their disks."""
+    found: list[tuple[Disk, slo.IoLimits]] = []
+    for block in blocks:
+        try:
+            found += ((disk, block.io_cfg or _NO_LIMITS) for disk in _disks_of(block, disks, resident))
+        except ValueError as error:
+            problems.append(str(error))
+    return found
+
+
+def _disks_of(block: slo.Block, disks: Disks, resident: Resident | None) -> Found:
+    match block.type:
+        case "device":
+            return disks.of_device(block.name or "")
+        case "volumegroup":
+            return disks.of_group(block.name or "")
+        case "podvolume" if resident:
+            return disks.of_volume(resident.uid, block.name or "")
+    allowed = "device, volumegroup or podvolume" if resident else "device or volumegroup"
+    raise ValueError(f"the type of block {(block.name or '')[:64]!r} must be {allowed}")
+
+
+def _limits(
+    directory: str,
+    blocks: list[tuple[Disk, slo.IoLimits]],
+    kernel: Kernel,
+    with_cost: frozenset[str],
+    problems: list[str],
+) -> list[Wish]:
+    """Of two blocks on one disk, the stricter value holds."""
+    amounts: dict[tuple[Knob, str], int] = {}
+    for disk, given in blocks:
+        asked = {knob: amount for name, knob in _THROTTLES.items() if (amount := getattr(given, name))}
+        if asked and Knob.READ_BPS not in kernel.knobs:
+            asked = {}
+            problems.append(NO_THROTTLES)
+        if (weight := given.io_weight_percent or 100) < 100:
+            if disk.uses_bfq or (disk.number in with_cost and Knob.COST_WEIGHT in kernel.knobs):
+                asked[Knob.BFQ_WEIGHT if disk.uses_bfq else Knob.COST_WEIGHT] = weight
+            else:
+                other = ", or a block for it under cgroupRoot" if Knob.COST_QOS in kernel.knobs else ""
+                problems.append(f"a weight on {disk.name} takes the I/O scheduler bfq{other}")
+        for knob, amount in asked.items():
+            amounts[knob, disk.number] = min(amount, amounts.get((knob, disk.number), amount))
+    return [Wish(directory, knob, amount, NAME, key=number) for (knob, number), amount in amounts.items()]
+
+
+def _cost(blocks: list[tuple[Disk, slo.IoLimits]], kernel: Kernel, problems: list[str]) -> Iterator[Wish]:
+    if blocks and Knob.COST_QOS not in kernel.knobs:
+        why = "it takes cgroup v2 with iocost, or Alibaba's kernel" if kernel.is_ours else SHARED_KERNEL
+        problems.append(f"cgroupRoot has no effect: {why}")
+        return
+    for disk, given in dict(reversed(blocks)).items():
+        if any(getattr(given, name) for name in _THROTTLES):
+            problems.append("the kernel does not throttle cgroupRoot")
+        targets = (
+            ("r", given.read_latency_percent, given.read_latency),
+            ("w", given.write_latency_percent, given.write_latency),
+        )
+        latencies = (
+            f"{way}pct={_LATENCY_PERCENT if percent is None else percent}.00 "
+            f"{way}lat={_LATENCY_MICROSECONDS if latency is None else max(0, min(latency, 2**32 - 1))}"
+            for way, percent, latency in targets
+        )
+        yield Wish("", Knob.COST_QOS, f"enable=1 ctrl=user {' '.join(latencies)}", NAME, key=disk.number)
+        model = {name: getattr(given, field) for name, field in _MODEL.items()} if given.enable_user_model else {}
+        if None in model.values():
+            problems.append(f"enableUserModel on {disk.name} needs all six model figures")
+        else:
+            text = " ".join(
+                ["ctrl=user" if model else "ctrl=auto", *(f"{name}={value}" for name, value in model.items())]
+            )
+            yield Wish("", Knob.COST_MODEL, text, NAME, key=disk.number)

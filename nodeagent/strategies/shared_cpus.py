@@ -1,0 +1,29 @@
+"""Keeps latency-sensitive host applications on the CPUs that are neither reserved nor pinned."""
+
+from koord.api.classes import QoS
+from koord.api.cpuset import format_cpuset
+from nodeagent.cgroups.knobs import Knob, Wish
+from nodeagent.facts.snapshot import Snapshot
+from nodeagent.gates import Gate
+from nodeagent.strategies import decision
+from nodeagent.strategies.decision import Decision
+
+NAME = "HostApplications"
+
+
+def decide(snapshot: Snapshot) -> Decision:
+    """One in the BestEffort tier is CPU Suppress's, whatever its class."""
+    taken = snapshot.node.withheld_cpus.union(
+        *(each.pinned_by_kubelet | each.asks.pinned for each in snapshot.residents)
+    )
+    pool, wishes = snapshot.all_cpus - taken, []
+    if Gate.CPUSET in snapshot.settings.gates and pool and pool != snapshot.all_cpus:
+        wishes = [
+            Wish(directory, Knob.CPUS, pool, NAME, deep=snapshot.kernel.version == 1)
+            for directory, each in snapshot.applications.items()
+            if each.qos == QoS.LS and each.location()[0] != "KubepodsBesteffort"
+        ]
+    mechanisms = [*["measuring"] * bool(snapshot.applications), *["cpuset"] * bool(wishes)]
+    message = ", ".join(each.name[:64] for each in list(snapshot.applications.values())[:16])
+    message += f"; those of class LS run on CPUs {format_cpuset(pool)}" * bool(wishes)
+    return Decision(decision.feature(NAME, mechanisms, message, snapshot.lost_applications), wishes)
