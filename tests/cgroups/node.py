@@ -16,7 +16,15 @@ ALL_CPUS = frozenset(os.sched_getaffinity(0))
 # With a ceiling of nothing, the budget is the least that a policy gives.
 NO_ROOM = {"enable": True, "cpuSuppressThresholdPercent": 0}
 IDLE = {"beClass": {"cpuQOS": {"enable": True, "schedIdle": 1}}}
-_FILES = ("cpu.shares", "cpu.weight", "cpu.cfs_", "cpu.max", "cpu.idle", "cpuset.cpus", "memory.limit_in", "memory.max")
+_FILES = (  # How their names begin.
+    *("cpu.shares", "cpu.weight", "cpu.cfs_", "cpu.max", "cpu.idle", "cpu.bvt_warp_ns", "cpuset.cpus"),
+    *("memory.limit_in", "memory.memsw.limit_in", "memory.soft_limit_in", "memory.oom.group"),
+    *("memory.min", "memory.low", "memory.high", "memory.max"),
+    *("memory.wmark_ratio", "memory.wmark_scale", "memory.wmark_min", "memory.pagecache_limit"),
+    *("memory.priority", "memory.use_priority_oom"),
+    *("blkio.throttle.read_", "blkio.throttle.write_", "blkio.bfq.weight", "blkio.cost."),
+    *("io.max", "io.weight", "io.bfq.weight", "io.cost."),
+)
 
 
 class Node(Tree):
