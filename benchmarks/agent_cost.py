@@ -3,12 +3,14 @@
     koordctl sandbox run --nodes 0 --no-addon -- python -m benchmarks.agent_cost
 
 The pods are objects in a real API server, and their cgroups are real. Half are batch pods and half are services with
-a limit, of which a dozen have threads.
+a limit, of which a dozen have threads. Every feature is on; resctrl and the kernel's settings are plain files. The part
+`synthetic` has plain files for the cgroups too, as on v2, whatever this machine has.
 
 Targets: 2% of a core and 80 MiB at 110 pods; no faster than the pods to 1,100; level over a day.
 """
 
 import argparse
+import json
 import os
 import sys
 import tempfile
@@ -20,6 +22,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from benchmarks import rig
+from benchmarks.synthetic import SyntheticTree, host_flags
 from benchmarks.tree import Core, Tree
 from koord.api import names
 from koord.api.core import Node
@@ -38,7 +41,21 @@ from nodeagent.facts.waits import MAX_SERVICES
 from nodeagent.prediction.predictor import Predictor
 
 THRESHOLDS = {"enable": True, "cpuEvictBESatisfactionLowerPercent": 1, "cpuEvictBESatisfactionUpperPercent": 2}
-ALL_ON: dict[str, Json] = {"resourceUsedThresholdWithBE": THRESHOLDS, "cpuBurstStrategy": {"policy": "auto"}}
+_DISK = min(each.name for each in Path("/sys/block").iterdir())  # Only our own cgroups are throttled.
+_MEMORY = {"enable": True, "minLimitPercent": 25, "lowLimitPercent": 75, "throttlingPercent": 80}
+_BLOCKS = {"enable": True, "blocks": [{"type": "device", "name": _DISK, "ioCfg": {"writeBPS": 2**24}}]}
+_CLASS = {"memoryQOS": _MEMORY, "resctrlQOS": {"enable": True, "mbaPercent": 50}}
+ALL_ON: dict[str, Json] = {
+    "resourceUsedThresholdWithBE": THRESHOLDS,
+    "cpuBurstStrategy": {"policy": "auto"},
+    "resourceQOSStrategy": {"lsClass": _CLASS, "beClass": _CLASS | {"blkioQOS": _BLOCKS}},
+    "systemStrategy": {"minFreeKbytesFactor": 100, "watermarkScaleFactor": 150},
+}
+_ANNOTATIONS = {
+    names.DISK_QOS: json.dumps(_BLOCKS),
+    names.LIVE_CHANGE: json.dumps({"containers": [{"name": "app", "cpu": "200m", "memory": "256Mi"}]}),
+}
+_MUST_BE_ON = ("BECPUSuppress", "CPUBurst", "MemoryQoS", "DiskQoS", "CacheQoS", "SystemConfig", "LiveChanges")
 _SETTLE_SECONDS = 10
 # Enough threads that the adaptive policy reads as many files as it ever does.
 _SERVICE = """import threading, time
@@ -50,20 +67,21 @@ _TICK_SECONDS, _CHURN_SECONDS = 10, 60  # Of the simulated day.
 def pod(number: int, node: str) -> tuple[Json, str]:
     """With its tier."""
     is_batch = number % 2 == 0
-    limits = {names.BATCH.cpu: "100", names.BATCH.memory: "64Mi"} if is_batch else {"cpu": "100m"}
+    limits = {names.BATCH.cpu: "100", names.BATCH.memory: "64Mi"} if is_batch else {"cpu": "100m", "memory": "128Mi"}
     metadata = {
         "name": f"{node}-{number}",
         "namespace": "default",
         "labels": {names.QOS_CLASS: "BE" if is_batch else "LS"},
+        "annotations": _ANNOTATIONS if number % 10 == 1 else {},
     }
     spec = {"nodeName": node, "containers": [{"name": "app", "image": "none", "resources": {"limits": limits}}]}
     return {"metadata": metadata, "spec": spec}, "besteffort" if is_batch else "burstable"
 
 
 @contextmanager
-def new_tree() -> Iterator[tuple[Tree, Path]]:
+def new_tree(*, is_real: bool = True) -> Iterator[tuple[Tree, Path]]:
     with cgroups.temporary_group() as top, tempfile.TemporaryDirectory() as folder:
-        yield Tree(top, Path(folder)), Path(folder)
+        yield Tree(top, Path(folder)) if is_real else SyntheticTree(Path(folder)), Path(folder)
 
 
 def populate(client: Client, tree: Tree, node: str, count: int, spec: Json) -> None:
@@ -91,20 +109,22 @@ def cpu_seconds(pid: int) -> float:
     return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
-def cost(client: Client, count: int, spec: Json, seconds: float) -> tuple[float, float]:
+def cost(client: Client, count: int, spec: Json, is_real: bool, seconds: float) -> tuple[float, float]:
     """Percent of a core, and MiB."""
     node = f"n{uuid.uuid4().hex[:6]}"
-    with new_tree() as (tree, folder):
+    with new_tree(is_real=is_real) as (tree, folder):
         populate(client, tree, node, count, spec)
         flags = [
             f"--node-name={node}",
             f"--cgroup-root-dir={tree.hierarchy.root}",
             f"--state-dir={folder}",
             "--host-pid",
+            "--live-changes",
+            *host_flags(folder, ("LS", "BE")),
         ]
         flags += [f"--kubeconfig={os.environ['KUBECONFIG']}", "--http-address=127.0.0.1:0"]
         with ExitStack() as stack:
-            services = [each for each in tree.pods if "burstable" in each]
+            services = [each for each in tree.pods if is_real and "burstable" in each]
             for number, directory in enumerate(services[:MAX_SERVICES]):
                 leaf = tree.group(f"{directory}/{tree.hierarchy.children(directory)[0]}")
                 stack.enter_context(
@@ -115,7 +135,11 @@ def cost(client: Client, count: int, spec: Json, seconds: float) -> tuple[float,
             time.sleep(_SETTLE_SECONDS)
             before = cpu_seconds(pid)
             time.sleep(seconds)
-            return 100 * (cpu_seconds(pid) - before) / seconds, rig.memory_mib(pid)
+            figures = 100 * (cpu_seconds(pid) - before) / seconds, rig.memory_mib(pid)
+            features = found.status.features if (found := client.get(NodeMetric, node)) else ()
+            if off := set(_MUST_BE_ON) - {each.name for each in features if each.mechanism != "off"}:
+                raise RuntimeError(f"not in force: {', '.join(sorted(off))}")
+            return figures
 
 
 def day_of_churn(client: Client, count: int) -> list[float]:
@@ -146,7 +170,9 @@ def day_of_churn(client: Client, count: int) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=float, default=60, help="of each measurement; a report falls due every 60")
-    parser.add_argument("--parts", nargs="+", choices=(parts := ["110", "1100", "adaptive", "day"]), default=parts)
+    parser.add_argument(
+        "--parts", nargs="+", choices=(parts := ["110", "synthetic", "1100", "adaptive", "day"]), default=parts
+    )
     options = parser.parse_args()
     rig.require_sandbox(private_network=False)
     addon = render_addon({"kubernetesVersion": KUBERNETES_VERSION})
@@ -154,12 +180,17 @@ def main() -> None:
     client = Client(Transport(agent="benchmark"))
     rig.wait_for("the CRDs", lambda: client.list_all(NodeMetric))
     adaptive = ALL_ON | {"resourceUsedThresholdWithBE": THRESHOLDS | {"cpuSuppressPolicy": "adaptive"}}
-    cases = {"110": (110, ALL_ON), "1100": (1100, ALL_ON), "adaptive": (110, adaptive)}
+    cases = {
+        "110": (110, ALL_ON, True),
+        "synthetic": (110, ALL_ON, False),
+        "1100": (1100, ALL_ON, True),
+        "adaptive": (110, adaptive, True),
+    }
     costs, met = {}, []
     for name in (each for each in cases if each in options.parts):
         percent, mib = costs[name] = cost(client, *cases[name], options.seconds)
         print(f"{name}: {percent:.2f}% of a core, {mib:.0f} MiB", flush=True)
-        if name == "110":
+        if name in ("110", "synthetic"):
             met += [percent <= 2, mib <= 80]
         elif base := costs.get("110"):
             met += [percent <= 10 * base[0], mib <= 10 * base[1]] if name == "1100" else [percent - base[0] <= 5]
