@@ -1,15 +1,18 @@
 """Makes the resctrl groups, keeps their threads in them, and takes it all back."""
 
+import errno
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 
+from koord.api.classes import QoS
 from koord.api.meta import Struct
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.record import replace_file
-from nodeagent.cgroups.resctrl import ROOT_GROUP, Resctrl, format_schemata, parse_schemata
+from nodeagent.cgroups.resctrl import ROOT_GROUP, Resctrl, Schemata, format_schemata, parse_schemata
 from nodeagent.facts.residents import Resident
 from nodeagent.strategies.cache import Group
 
@@ -58,45 +61,78 @@ class Partitions:
 
     def _apply(self, groups: Mapping[str, Group]) -> None:
         self.files.read("schemata")  # Where it is out of reach, no group may be taken for gone.
-        existing = self.files.groups()
-        new = {name: self._first_schemata(name, existing) for name in groups if name not in self.record.groups}
+        existing = set(self.files.groups())
+        # One that has gone, as at a reboot, is ours when we make it again.
+        new = {name: "" for name in groups if name not in existing} | {
+            name: format_schemata(self.files.schemata(name))
+            for name in (groups.keys() & existing) - self.record.groups.keys()
+        }
         wanted = {directory for group in groups.values() for directory in group.members}
         self._save(self.record.groups | new, self.record.members | wanted)
         for name in self.record.groups.keys() - groups.keys():  # First, as it frees a group for another.
-            self._attempt(name, None, existing)
-        for name, group in groups.items():
-            self._attempt(name, group, existing)
-        ready = {name: group for name, group in groups.items() if name not in self.failures}
+            with self._attempt(name):
+                self._put_back(name, existing)
+        order = list(groups)
+        for position, name in enumerate(order):
+            with self._attempt(name):
+                if name not in existing:
+                    self._make(name, order[position + 1 :], existing)
+                self._share(name, groups[name].schemata)
         places: dict[str, _Place] = dict.fromkeys(self.record.members, (ROOT_GROUP, None))
-        places |= {directory: (name, its) for name, group in ready.items() for directory, its in group.members.items()}
+        for name, group in groups.items():
+            # A refusal must not let a pod out of its class, nor a class out of the share that it has.
+            home = (group.fallback or name) if name in self.failures else name
+            if home in existing:
+                places |= {directory: (home, its) for directory, its in group.members.items()}
         self._place(
             {directory: place[0] for directory, place in places.items() if self._placed.get(directory) != place}
         )
         self._placed = places
-        kept = {name: first for name, first in self.record.groups.items() if name in groups or name in self.failures}
-        self._save(kept, self.record.members if ROOT_GROUP in self.failures else frozenset(wanted))
+        if ROOT_GROUP not in self.failures:
+            kept = groups.keys() | self.failures.keys()
+            self._save({name: first for name, first in self.record.groups.items() if name in kept}, frozenset(wanted))
 
-    def _first_schemata(self, name: str, existing: list[str]) -> str:
-        return format_schemata(self.files.schemata(name)) if name in existing else ""
-
-    def _attempt(self, name: str, group: Group | None, existing: list[str]) -> None:
-        """None puts it back. A group that was there before us, such as one of Koordinator's, stays."""
+    @contextmanager
+    def _attempt(self, name: str) -> Iterator[None]:
         try:
-            if group is None and not (first := self.record.groups[name]):
-                self.files.remove(name)
-                log.info("removed a resctrl group", extra={"group": name})
-                return
-            if group is None and name not in existing:
-                return
-            if name not in existing:
-                self.files.make(name)
-                self._placed = {}
-            schemata = group.schemata if group else parse_schemata(first)
-            if (old := self.files.schemata(name)) != old | schemata:
-                self.files.share(name, schemata)
-                log.info("wrote", extra={"group": name, "new": format_schemata(schemata).split()})
+            yield
         except (OSError, ValueError) as error:
             self.failures[name] = _cause(error)
+
+    def _make(self, name: str, juniors: list[str], existing: set[str]) -> None:
+        """Other people's groups count against the hardware's number too. The last of ours then gives way."""
+        try:
+            self.files.make(name)
+        except OSError as error:
+            ours = [each for each in juniors if each in existing and not self.record.groups[each]]
+            if error.errno != errno.ENOSPC or not ours:
+                raise
+            self._put_back(ours[-1], existing)
+            self.files.make(name)
+        existing.add(name)
+        self._placed = {}
+
+    def _share(self, name: str, schemata: Schemata) -> None:
+        """The kernel refuses the whole write for one cache whose CPUs have gone offline, so that is left out."""
+        old = self.files.schemata(name)
+        new = {
+            resource: {cache: schemata.get(resource, {}).get(cache, value) for cache, value in values.items()}
+            for resource, values in old.items()
+        }
+        if new != old:
+            self.files.share(name, {resource: values for resource, values in new.items() if resource in schemata})
+            log.info("wrote", extra={"group": name, "new": format_schemata(new).split()})
+
+    def _put_back(self, name: str, existing: set[str]) -> None:
+        """A group that was there before us, such as one of Koordinator's, stays."""
+        if name not in existing:
+            return
+        if first := self.record.groups[name]:
+            self._share(name, parse_schemata(first))
+        else:
+            self.files.remove(name)
+            existing.remove(name)
+            log.info("removed a resctrl group", extra={"group": name})
 
     def _place(self, targets: dict[str, str]) -> None:
         """A thread in someone else's group, such as the runtime's, is left there."""
@@ -104,11 +140,13 @@ class Partitions:
             return
         homes = {thread: name for name in self.files.groups() for thread in self._threads(name)}
         for directory, name in targets.items():
+            # Koordinator leaves its threads in the group of every class, also of those that we have no use for.
+            sources = {ROOT_GROUP, *self.record.groups, *(QoS if name else ())} - {name}
             for _ in range(_PASSES):
                 found = (
                     (each, homes.get(each, ROOT_GROUP)) for each in self._hierarchy.members(directory, threads=True)
                 )
-                strays = [each for each, home in found if home != name and (not home or home in self.record.groups)]
+                strays = [each for each, home in found if home in sources]
                 try:
                     for thread in strays:
                         self.files.move(thread, name)

@@ -10,7 +10,6 @@ from nodeagent.facts.host import SHARED_KERNEL, Host
 PATH = "fs/resctrl"
 _AMD = {"AuthenticAMD", "HygonGenuine"}
 _AMD_UNLIMITED = 2048  # Later models have more, which their root group shows.
-_IN_MEGABYTES = 2**31  # Under the mount option mba_MBps, the root group reads more than this.
 
 
 class Ways(NamedTuple):
@@ -65,12 +64,15 @@ def _read(host: Host, files: Resctrl) -> CacheHardware:
         for name, caches in root.items()
         if name != "MB"
     )
-    groups = min(info(name, "num_closids") for name in root) - 1
+    # The scarcest resource counts, even one that we leave alone, such as L2.
+    resources = {*root, *(each.parent.name for each in files.root.glob("info/*/num_closids"))}
+    groups = min(info(name, "num_closids") for name in resources) - 1
     if "MB" not in root:
         return CacheHardware(ways, None, groups, "this CPU cannot limit memory bandwidth")
-    if (most := max(root["MB"].values())) > _IN_MEGABYTES:
+    most, is_amd = max(root["MB"].values()), not _AMD.isdisjoint(_words(host))
+    if most > 100 and not is_amd:  # Only Intel has that option, under which our 100 would be 100 MB/s.
         return CacheHardware(ways, None, groups, "resctrl is mounted with mba_MBps, which takes no percentages")
-    unlimited, full = (max(most, _AMD_UNLIMITED), host.amd_full_bandwidth) if _AMD & _words(host) else (100, 100)
+    unlimited, full = (max(most, _AMD_UNLIMITED), host.amd_full_bandwidth) if is_amd else (100, 100)
     least, step = (max(1, info("MB", name)) for name in ("min_bandwidth", "bandwidth_gran"))
     return CacheHardware(ways, Throttle(tuple(root["MB"]), unlimited, full, least, step), groups)
 

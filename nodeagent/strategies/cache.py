@@ -32,6 +32,7 @@ class Share(NamedTuple):
 class Group(NamedTuple):
     schemata: Schemata
     members: dict[str, Resident | None]  # By directory. None is a host application.
+    fallback: str = ""  # The group that takes them if the kernel refuses this one.
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ def decide(snapshot: Snapshot) -> CacheDecision:
                 notices[resident] = [decision.no_effect(names.CACHE_QOS, why)]
             else:
                 schemata, is_capped = _schemata(hardware, shares.get(name, Share()), ask)
-                groups[name := POD_GROUP_PREFIX + resident.uid] = Group(schemata, {})
+                own = Group(schemata, {}, fallback=name if name in shares else "")
+                groups[name := POD_GROUP_PREFIX + resident.uid] = own
                 notices[resident] = [
                     decision.capped(names.CACHE_QOS, ["it stays within its class's share"])
                 ] * is_capped

@@ -1,6 +1,6 @@
 """Keeps latency-sensitive host applications on the CPUs that are neither reserved nor pinned."""
 
-from koord.api.classes import QoS
+from koord.api.classes import QoS, Tier
 from koord.api.cpuset import format_cpuset
 from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.facts.snapshot import Snapshot
@@ -12,7 +12,6 @@ NAME = "HostApplications"
 
 
 def decide(snapshot: Snapshot) -> Decision:
-    """One in the BestEffort tier is CPU Suppress's, whatever its class."""
     taken = snapshot.node.withheld_cpus.union(
         *(each.pinned_by_kubelet | each.asks.pinned for each in snapshot.residents)
     )
@@ -21,9 +20,15 @@ def decide(snapshot: Snapshot) -> Decision:
         wishes = [
             Wish(directory, Knob.CPUS, pool, NAME, deep=snapshot.kernel.version == 1)
             for directory, each in snapshot.applications.items()
-            if each.qos == QoS.LS and each.location()[0] != "KubepodsBesteffort"
+            if each.qos == QoS.LS and not _is_suppressed(directory, snapshot)
         ]
     mechanisms = [*["measuring"] * bool(snapshot.applications), *["cpuset"] * bool(wishes)]
     message = ", ".join(each.name[:64] for each in list(snapshot.applications.values())[:16])
     message += f"; those of class LS run on CPUs {format_cpuset(pool)}" * bool(wishes)
     return Decision(decision.feature(NAME, mechanisms, message, snapshot.lost_applications), wishes)
+
+
+def _is_suppressed(directory: str, snapshot: Snapshot) -> bool:
+    """The CPUs of the BestEffort tier are CPU Suppress's, whichever base a path reaches it from."""
+    tier, own = f"{snapshot.layout.tiers.get(Tier.BEST_EFFORT)}/", f"{directory}/"
+    return own.startswith(tier) or tier.startswith(own)

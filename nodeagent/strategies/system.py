@@ -51,11 +51,14 @@ def _asked(snapshot: Snapshot, problems: list[str]) -> Iterator[tuple[str, tuple
     if (scale := given.watermark_scale_factor) and scale < _LEAST_WATERMARK_SCALE:
         problems.append(f"watermarkScaleFactor is {scale}, but must be at least {_LEAST_WATERMARK_SCALE}")
         scale = None
+    if (identity := given.sched_group_identity_enabled) not in (None, 0, 1):
+        problems.append(f"schedGroupIdentityEnabled is {identity}, but must be 0 or 1")
+        identity = None
     for field, knob, value in (
         ("watermarkScaleFactor", Knob.KSWAPD_SCALE, scale),
         ("memcgReapBackGround", Knob.CGROUP_REAPER, given.memcg_reap_back_ground),
         ("pageCacheLimitEnabled", Knob.PAGE_CACHE_LIMITS, given.page_cache_limit_enabled),
-        ("schedGroupIdentityEnabled", Knob.IDENTITY_SWITCH, given.sched_group_identity_enabled),
+        ("schedGroupIdentityEnabled", Knob.IDENTITY_SWITCH, identity),
         ("schedIdleSaverWmark", Knob.IDLE_SAVER, given.sched_idle_saver_wmark),
     ):
         if value is not None:
