@@ -13,7 +13,7 @@ from koord.api.cpuset import parse_cpuset
 from koord.api.nodemetric import Feature
 from koord.api.nodeslo import NodeSLOSpec
 from nodeagent.cgroups import knobs
-from nodeagent.cgroups.knobs import Knob
+from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.cgroups.record import Entry
 from nodeagent.cgroups.resctrl import Resctrl
 from nodeagent.cgroups.writer import Result, Writer
@@ -32,6 +32,7 @@ from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
 from nodeagent.strategies import burst, cache, cpu_qos, suppress
+from nodeagent.strategies.burst import Bursting
 from nodeagent.strategies.suppress import Suppression
 
 
@@ -66,7 +67,7 @@ class Hands:
     @classmethod
     def of(cls, writer: Writer, host: Host, resctrl: Resctrl, state_dir: Path, caps: Caps) -> "Hands":
         hierarchy = writer.hierarchy
-        grants = Grants(hierarchy, state_dir, dry_run=writer.dry_run)
+        grants = Grants(hierarchy, state_dir, dry_run=writer.dry_run, observe_only=writer.observe_only)
         return cls(
             Cookies(hierarchy, state_dir),
             Partitions(hierarchy, resctrl, state_dir),
@@ -85,6 +86,7 @@ class Controller:
     long_period_microseconds: int
     chance: Random
     _last: Plan | None = None
+    _bursting_before: Bursting | None = None  # As it was before the last measurement.
 
     def act(self, snapshot: Snapshot, *, now: float, leaving: bool = False, forced: bool = False) -> Round:
         """When `leaving`, all is put back but the limits of batch pods that run. When `forced`, those too."""
@@ -110,10 +112,9 @@ class Controller:
         standing = []
         if not forced and (self.writer.observe_only or Gate.BATCH_RESOURCE not in snapshot.settings.gates):
             ceiling = quota_ceiling(snapshot, plan.suppression) if self.writer.acts else None
-            taken = {each.place for each in plan.wishes} if self.writer.acts else set()
-            standing = [
-                each for each in standing_limits(snapshot, self.writer.has_written, ceiling) if each.place not in taken
-            ]
+            standing = standing_limits(snapshot, self._was_set, ceiling)
+            if self.writer.acts:
+                plan, standing = plan.beside(standing)
         result = self.writer.apply(plan.wishes, keeps, now=now, upkeep=standing)
         hands, acts = self.hands, self.writer.acts
         if not self.writer.dry_run:
@@ -122,6 +123,11 @@ class Controller:
                 hands.partitions.apply(isolation.cache.groups if acts else {}, now=now)
         hands.reclaimer.watermarks = isolation.memory.watermarks if acts else {}
         return Round(plan, result, outcomes.results(snapshot, result, acts=acts), hands.partitions.failures)
+
+    def _was_set(self, limit: Wish) -> bool:
+        """As a batch limit. What only a live change wrote has to go back to its first value."""
+        entry = self.writer.record.entries.get(knobs.file_of(self.writer.hierarchy, *limit.place))
+        return entry is not None and entry.owner == Gate.BATCH_RESOURCE
 
     def _plan(self, snapshot: Snapshot, isolation: Isolation) -> Plan:
         """Suppression and bursts move a step with each measurement, however many rounds there are."""
@@ -133,8 +139,10 @@ class Controller:
         if is_new or suppression.feature.mechanism == "adaptive":
             suppression = suppress.decide(snapshot, suppression, self.pacer.allowance)
         bursting = last.bursting if last else None
+        if is_new:
+            self._bursting_before = bursting
         if is_new or bursting is None or (last and last.snapshot.overrides != snapshot.overrides):
-            bursting = burst.decide(snapshot, bursting, self.caps, self.chance)
+            bursting = burst.decide(snapshot, self._bursting_before, self.caps, self.chance)
         ranking = cpu_qos.decide(snapshot, self.caps, unguarded=self.unguarded(cpu_qos.wants_idle(snapshot)))
         leaves = self._leaves(snapshot) if suppression.cpus and suppress.narrows_leaves(snapshot) else []
         return Plan.of(snapshot, suppression, bursting, ranking, isolation, leaves, self.long_period_microseconds)

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 FILE_NAME = "live.json"
 FORMAT_VERSION = 1
-MAX_SOURCES = 8  # For one pod, as each takes room in the node's report.
+MAX_REPORTED = 8  # Sources for one pod, as each takes room in the node's report. The others still count.
 _MAX_NAME = 253
 
 
@@ -47,7 +47,9 @@ class _Ask(NamedTuple):
 
 
 class Grants:
-    def __init__(self, hierarchy: Hierarchy, state_dir: Path, *, dry_run: bool) -> None:
+    def __init__(self, hierarchy: Hierarchy, state_dir: Path, *, dry_run: bool, observe_only: bool = False) -> None:
+        """An agent that only observes has undone every change, so it leaves no record."""
+        self._observe_only = observe_only
         self._hierarchy, self._path, self._dry_run = hierarchy, state_dir / FILE_NAME, dry_run
         self._pods: dict[str, dict[str, _Grant]] = {}
         self._saved: dict[str, dict[str, _Grant]] | None = {}
@@ -71,7 +73,7 @@ class Grants:
     def settle(self, snapshot: Snapshot) -> dict[str, Override]:
         """By the pod's UID."""
         overrides: dict[str, Override] = {}
-        known, self._pods = self._pods, {}
+        known, self._pods, standing = self._pods, {}, set[tuple[str, str]]()
         requests = {each.uid: each for each in snapshot.requests}
         index: dict[tuple[str, str], list[tuple[Target, Request]]] = defaultdict(list)
         for request in requests.values():
@@ -80,9 +82,9 @@ class Grants:
         for resident in snapshot.residents if Gate.LIVE in snapshot.settings.gates else ():
             granted = known.get(resident.uid, {})
             asks = [*_asks_for(resident, index), *_spoilt(granted, requests)]
-            if asks := sorted(asks, key=lambda each: each.rank)[-MAX_SOURCES:]:
+            if asks := sorted(asks, key=lambda each: each.rank):
                 overrides[resident.uid] = self._settle_pod(snapshot, resident, asks, granted)
-        standing = {(uid, each.source_uid) for uid, its in overrides.items() for each in its.verdicts}
+                standing.update((resident.uid, each.verdict.source_uid) for each in asks)
         self._too_low = {key: value for key, value in self._too_low.items() if key in standing}
         self._save()
         return overrides
@@ -96,6 +98,8 @@ class Grants:
             refusal = verdict.refusal or next(live_checks.refusals(snapshot, resident, containers), "")
             if not refusal and (grant is None or _memory_of(grant.containers) != _memory_of(containers)):
                 refusal = self._memory_refusal(resident, verdict, containers)
+            elif not refusal:
+                self._too_low.pop((resident.uid, verdict.source_uid), None)
             grant = grant if refusal else _Grant(containers=containers, by_name=rank[1])
             if grant and not resident.asks.opts_out:
                 grants[verdict] = grant
@@ -106,7 +110,7 @@ class Grants:
             snapshot, resident, [(each.source, its.containers) for each, its in grants.items()]
         )
         judged = (each._replace(refusal=why, superseded_by=losers.get(each.source, "")) for each, why in verdicts)
-        return Override(merged, tuple(judged), tuple(each.source for each in grants))
+        return Override(merged, tuple(judged)[-MAX_REPORTED:], tuple(each.source for each in grants)[-MAX_REPORTED:])
 
     def _memory_refusal(self, resident: Resident, verdict: Verdict, asked: Containers) -> str:
         """It stands until an edit or a restart. To try at each dip in use would set a limit that then kills."""
@@ -117,15 +121,17 @@ class Grants:
                 with suppress(OSError, ValueError):
                     in_use[directory] = counters.working_set(self._hierarchy, directory)
             if not (refusal := next(live_checks.memory_refusals(resident, asked, in_use), "")):
+                self._too_low.pop(key, None)
                 return ""
             known = self._too_low[key] = case, refusal
         return known[1]
 
     def _save(self) -> None:
-        if self._pods != self._saved and not self._dry_run:
+        pods = {} if self._observe_only else self._pods
+        if pods != self._saved and not self._dry_run:
             try:
-                replace_file(self._path, _Record(version=FORMAT_VERSION, pods=self._pods) if self._pods else None)
-                self._saved = self._pods
+                replace_file(self._path, _Record(version=FORMAT_VERSION, pods=pods) if pods else None)
+                self._saved = pods
             except OSError as error:
                 log.warning("cannot keep which live changes were granted", extra={"error": error})
 

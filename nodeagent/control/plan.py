@@ -1,7 +1,7 @@
 """Puts the strategies' decisions together, so that each file has one wish. It does no I/O."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from koord.api.nodemetric import Feature
 from koord.kube.events import Notice
@@ -53,6 +53,13 @@ class Plan:
             else:
                 wishes += (*limits, *bursts)
         return cls(snapshot, suppression, bursting, ranking, isolation, wishes)
+
+    def beside(self, standing: list[Wish]) -> tuple["Plan", list[Wish]]:
+        """With the standing limits that a live change moves taken in as its own. Also gives the others."""
+        taken = {each.place for each in self.wishes}
+        moved = [each for each in standing if each.place in taken]
+        plan = replace(self, wishes=_merged(moved, self.wishes, [])) if moved else self
+        return plan, [each for each in standing if each.place not in taken]
 
     @property
     def features(self) -> list[Feature]:

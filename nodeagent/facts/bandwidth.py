@@ -41,23 +41,28 @@ class BandwidthMeter:
                         last = _Last(resident, self._quota(directory), now)
                     self._last[directory] = last
                     if directory == resident.directory:
-                        last.quota = reading = self._quota(directory) if is_scaling else last.quota
+                        self._follow(directory, last, always=is_scaling)
+                        reading = last.quota
                     elif reading := self._container(directory, last, terms, now):
                         is_scaling |= reading.is_throttled or reading.current != reading.first
                     if reading:
                         found[directory] = reading
         return found
 
-    def _container(self, directory: str, last: _Last, terms: Terms, now: float) -> Bandwidth | None:
+    def _follow(self, directory: str, last: _Last, *, always: bool = False) -> None:
+        """Reads the quota again while it is ours, and once more after."""
         is_ours = knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT) in self._record.entries
-        if is_ours or last.was_ours:
+        if always or is_ours or last.was_ours:
             last.quota, last.was_ours = self._quota(directory), is_ours
+
+    def _container(self, directory: str, last: _Last, terms: Terms, now: float) -> Bandwidth | None:
+        self._follow(directory, last)
         if last.quota is None or terms.ceiling_percent == 100:
             return last.quota
         periods, used = counters.throttling(self._hierarchy, directory)[1], None
         is_throttled = last.throttled_periods is not None and periods > last.throttled_periods
         last.throttled_periods = periods
-        if is_throttled and not is_ours:  # Someone may have changed the base from which it is about to be scaled.
+        if is_throttled and not last.was_ours:  # Someone may have changed the base from which it is about to be scaled.
             last.quota = self._quota(directory)
         if terms.period_seconds >= 0:
             total = counters.cpu_nanoseconds(self._hierarchy, directory)

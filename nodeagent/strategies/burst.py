@@ -158,7 +158,9 @@ def decide(snapshot: Snapshot, previous: Bursting | None, caps: Caps, chance: Ra
         pod = bases.pop(resident.directory, None)
         if own := {each: scale(now, before.get(each), terms, load, seconds, chance) for each, now in bases.items()}:
             containers |= own
-            wishes[resident.uid] = list(_wishes(own, resident.directory, pod, terms, pins))
+            wishes[resident.uid] = list(
+                _wishes(own, resident.directory, pod, terms, snapshot.bandwidths if pins else None)
+            )
             mechanisms.update(_mechanisms(terms))
     return Bursting(
         _feature(settings, caps, mechanisms, can_bank, f"{load}: {figures}"), snapshot.at, containers, wishes, notices
@@ -179,11 +181,15 @@ def _bases(snapshot: Snapshot, resident: Resident) -> dict[str, Bandwidth]:
 
 
 def _wishes(
-    own: Mapping[str, Scaled], directory: str, pod: Bandwidth | None, terms: Terms, within_base: bool
+    own: Mapping[str, Scaled],
+    directory: str,
+    pod: Bandwidth | None,
+    terms: Terms,
+    within: Mapping[str, Bandwidth] | None,
 ) -> Iterator[Wish]:
     """A quota at its base is the kubelet's, and not ours to write. A burst cannot exceed its quota.
 
-    With `within_base` it does not exceed the base either, so that the runtime can write that again.
+    With `within` it exceeds neither the base nor the first quota there, so that the runtime can write that again.
     """
     amounts = {
         child: (each.base, each.millicores, each.base * terms.burst_percent // 100) for child, each in own.items()
@@ -195,7 +201,8 @@ def _wishes(
         if quota > base:
             yield Wish(target, Knob.CPU_LIMIT, quota, Gate.BURST)
         if burst:
-            yield Wish(target, Knob.CPU_BURST, min(burst, base if within_base else quota), Gate.BURST)
+            most = quota if within is None else min(base, within.get(target, Bandwidth(0, 0)).first or base)
+            yield Wish(target, Knob.CPU_BURST, min(burst, most), Gate.BURST)
 
 
 def _mechanisms(terms: Terms) -> list[str]:

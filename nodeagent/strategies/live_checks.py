@@ -63,13 +63,11 @@ def merge(
     snapshot: Snapshot, resident: Resident, grants: Sequence[tuple[str, Containers]]
 ) -> tuple[Containers, dict[str, str]]:
     """Field by field, and a later one wins. Also gives who wins over each source that loses a field."""
-    chosen: dict[tuple[str, str, str], tuple[str, int | frozenset[int]]] = {}
-    losers = {}
-    for source, containers in grants:
-        for place, value in _fields(snapshot, resident, containers):
-            if place in chosen and chosen[place][0] != source and chosen[place][1] != value:
-                losers[chosen[place][0]] = source
-            chosen[place] = source, value
+    asked = [(source, dict(_fields(snapshot, resident, containers))) for source, containers in grants]
+    chosen = {place: (source, value) for source, its in asked for place, value in its.items()}
+    losers = {
+        source: chosen[place][0] for source, its in asked for place, value in its.items() if value != chosen[place][1]
+    }
     merged: Containers = {}
     for (name, field, device), (_, value) in chosen.items():
         limits = merged.get(name, NewLimits())
