@@ -43,11 +43,12 @@ def running_lines(running: RunningPod) -> Iterator[Text]:
 
 def _cgroup_lines(values: Sequence[Value]) -> Iterator[Text]:
     head = ("on its node", "file", "wanted", "applied", "set by")
-    rows = [(each.target, each.file, each.wanted, each.applied or "(empty)", each.strategy) for each in values]
+    cells = ((each.target, each.file, each.wanted, each.applied or "(empty)", each.strategy) for each in values)
+    rows = [tuple(map(printable, row)) for row in cells]
     widths = [max(map(len, column)) for column in zip(head, *rows, strict=True)]
 
     def line(row: Sequence[str]) -> str:
-        return printable("  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))).rstrip()
+        return "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
     if values:
         yield Text(line(head), "bold")

@@ -37,16 +37,17 @@ def _agent_lines(agent: NodeMetricStatus) -> Iterator[Text]:
         return
     found = f"Linux {kernel.release}, cgroup v{kernel.cgroup_version}, with {', '.join(kernel.supports) or 'nothing'}"
     yield Text.assemble(("  protection", "bold"), (f"  ({printable(found)})", "dim"))
-    yield from (Text(printable(f"    {name} is unavailable: {why}"), "dim") for name, why in kernel.unavailable.items())
+    for name, why in kernel.unavailable.items():
+        yield Text(f"    {printable(f'{name} is unavailable: {why}')}", "dim")
     for each in (each for each in agent.features if each.mechanism != "off" or each.problem):
         yield Text.assemble(
-            printable(f"    {each.name}: {each.mechanism}"),
-            (printable(f"  ({each.message})" if each.message else ""), "dim"),
+            f"    {printable(f'{each.name}: {each.mechanism}')}",
+            (f"  ({printable(each.message)})" if each.message else "", "dim"),
         )
         if each.problem:
-            yield Text(printable(f"      {each.problem}"), "yellow")
+            yield Text(f"      {printable(each.problem)}", "yellow")
     if off := [each.name for each in agent.features if each.mechanism == "off" and not each.problem]:
-        yield Text(printable(f"    off: {', '.join(off)}"), "dim")
+        yield Text(f"    off: {printable(', '.join(off))}", "dim")
 
 
 def _batch_lines(explanation: NodeExplanation, for_pods: Amounts) -> Iterator[Text]:

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from koord.api.meta import Struct
 from nodeagent.cgroups import knobs, rows
+from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.cgroups.resctrl import format_schemata
 from nodeagent.cgroups.writer import Writer
@@ -65,7 +66,8 @@ def account_for(uid: str, done: Round, writer: Writer) -> Account | None:
             each.file,
         )
     )
-    return Account(values=tuple(values), remarks=(*_remarks(resident, plan, writer), *_isolation(resident, done)))
+    remarks = (*_remarks(resident, plan, writer), *_isolation(resident, done, writer.hierarchy))
+    return Account(values=tuple(values), remarks=remarks)
 
 
 def _above(resident: Resident, wish: Wish) -> str:
@@ -108,7 +110,7 @@ def _remarks(resident: Resident, plan: Plan, writer: Writer) -> Iterator[str]:
     yield from (notice.message for notice in plan.notices(resident))
 
 
-def _isolation(resident: Resident, done: Round) -> Iterator[str]:
+def _isolation(resident: Resident, done: Round, hierarchy: Hierarchy) -> Iterator[str]:
     isolation = done.plan.isolation
     for each in done.live.get(resident, ()):
         yield f"{outcomes.title(each.source)}: {each.phase}" + (f": {each.message}" if each.message else "")
@@ -120,6 +122,9 @@ def _isolation(resident: Resident, done: Round) -> Iterator[str]:
         if resident.directory in group.members:
             state = done.group_failures.get(name) or " ".join(format_schemata(group.schemata).split())
             yield f"it is in the resctrl group {name}: {state}"
-    for file, cause in done.result.stuck.items():
-        if f"/{resident.directory}/" in f"/{file}":
-            yield f"{knobs.name_of(file)} cannot be put back yet: {cause}"
+    stuck = {file: cause for file, cause in done.result.stuck.items() if f"/{resident.directory}/" in f"/{file}"}
+    too_large = {hierarchy.directory_of(file) for file in stuck if knobs.knob_of(file) is Knob.MEMORY_LIMIT}
+    for file, cause in stuck.items():
+        directory = hierarchy.directory_of(file)
+        if not (knobs.knob_of(file) is Knob.SWAP_LIMIT and directory in too_large):  # v1 keeps it above the other.
+            yield f"{knobs.name_of(file)} of {resident.part_at(directory)} cannot be put back yet: {cause}"
