@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from koord.api.cgroups import CgroupsStatus, NodeResult, Phase, PodResult
-from koord.config.live import Request
+from koord.config.live import POD, Request
 
 MAX_SHOWN = 20
+_MAX_KEY = 63 + 1 + 253
 _RANKS = {phase.value: position for position, phase in enumerate(Phase)}
 
 
@@ -20,15 +21,19 @@ def status_of(request: Request, reported: Iterable[NodeResult], *, is_enabled: b
         key=lambda each: (_RANKS[each.phase], each.namespace, each.name),
     )
     applied = sum(each.phase == Phase.APPLIED for each in pods)
+    named = {(each.namespace, each.name) for each in request.targets if each.kind == POD}
+    missing = named - {(each.namespace, each.name) for each in pods}
     if not pods:
-        message = "no agent reports a running pod that it names"
+        phase, message = Phase.PENDING, "no agent reports a running pod that it names"
+    elif missing and _RANKS[pods[0].phase] > _RANKS[Phase.PENDING]:  # Or a misspelt name would pass unseen.
+        phase, message = Phase.PENDING, f"pod {'/'.join(min(missing))[:_MAX_KEY]}: no agent reports that it runs"
     elif applied < len(pods):
-        message = f"pod {pods[0].namespace}/{pods[0].name}: {pods[0].message}"
+        phase, message = Phase(pods[0].phase), f"pod {pods[0].namespace}/{pods[0].name}: {pods[0].message}"
     else:
-        message = ""
+        phase, message = Phase.APPLIED, ""
     return CgroupsStatus(
         observed_generation=request.generation,
-        phase=pods[0].phase if pods else Phase.PENDING.value,
+        phase=phase.value,
         message=message,
         matched_pods=len(pods),
         applied_pods=applied,
