@@ -21,7 +21,7 @@ test-cluster: .venv/installed-dev
 
 # With the webhook failing closed, and every optional part switched on.
 STRICT := --set webhook.failurePolicy=Fail --set 'applicationNamespaces={platform}' --set \
-	agent.predictionColdStart=10s --set \
+	agent.predictionColdStart=10s --set liveChanges=true --set agent.resctrl=true --set \
 	'featureGates=ColocationProfileController=true\,NodeMutatingWebhook=true\,NodeValidatingWebhook=true\,ReservationMutatingWebhook=true'
 test-strict: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela $(STRICT) -- $(BIN)/pytest -q tests/cluster/strict

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +17,7 @@ STRATEGY = "node.koordinator.sh/colocation-strategy"
 FAST_REPORTS = '{"metricReportIntervalSeconds": 5}'
 MUTATING = "mutatingwebhookconfiguration/koordinator-mutating-webhook-configuration"
 VALIDATING = "validatingwebhookconfiguration/koordinator-validating-webhook-configuration"
+IS_V2 = Path("/sys/fs/cgroup/cgroup.controllers").exists()
 
 
 def apply(*objects):
@@ -27,6 +29,18 @@ def apply(*objects):
         "-",
         body={"apiVersion": "v1", "kind": "List", "items": objects},
     )
+
+
+@contextmanager
+def new_namespace():
+    name = f"test-{uuid.uuid4().hex[:8]}"
+    apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"test": name}}})
+    eventually(lambda: kubectl("get", "serviceaccount/default", "-n", name, check=False).returncode == 0)
+    try:
+        yield name
+    finally:
+        kubectl("delete", "deployments,pods", "--all", "--now", "-n", name)
+        kubectl("delete", "namespace", name, "--wait=false")
 
 
 def dry_create(pod, *flags):
@@ -91,9 +105,10 @@ def colocation_config(value, name="ack-slo-config", namespace="kube-system"):
     apply({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name, "namespace": namespace}, "data": data})
 
 
-def events(name, reason):
+def events(name, reason, namespace=None):
     selector = f"--field-selector=involvedObject.name={name},reason={reason}"
-    return [event["message"] for event in get("events", "--all-namespaces", selector)["items"]]
+    where = f"--namespace={namespace}" if namespace else "--all-namespaces"
+    return [event["message"] for event in get("events", where, selector)["items"]]
 
 
 def running_pod(namespace, *selection, seconds=120):
@@ -121,12 +136,17 @@ def fetch(pod, port, path):
     ).stdout
 
 
-def cgroup_files(pod, container=None):
-    """The paths of a pod's or a container's CPU weight, CPU quota and memory limit, as its node sees them."""
+def cgroup_of(pod, container=None):
     statuses = pod["status"].get("initContainerStatuses", []) + pod["status"]["containerStatuses"]
     ids = {status["name"]: status.get("containerID", "").rpartition("/")[2] for status in statuses}
-    directory = f"kubepods/besteffort/pod{pod['metadata']['uid']}" + (f"/{ids[container]}" if container else "")
-    if Path("/sys/fs/cgroup/cgroup.controllers").exists():
+    tier = {"Guaranteed": "", "Burstable": "/burstable", "BestEffort": "/besteffort"}[pod["status"]["qosClass"]]
+    return f"kubepods{tier}/pod{pod['metadata']['uid']}" + (f"/{ids[container]}" if container else "")
+
+
+def cgroup_files(pod, container=None):
+    """The paths of a pod's or a container's CPU weight, CPU quota and memory limit, as its node sees them."""
+    directory = cgroup_of(pod, container)
+    if IS_V2:
         return [f"/sys/fs/cgroup/{directory}/{name}" for name in ("cpu.weight", "cpu.max", "memory.max")]
     names = ("cpu.shares", "cpu.cfs_quota_us", "memory.limit_in_bytes")
     return [f"/sys/fs/cgroup/{name.partition('.')[0]}/{directory}/{name}" for name in names]
@@ -140,7 +160,7 @@ def limits(pod, container=None):
 
 def tier_file(node, name):
     """One of the BestEffort tier's files."""
-    controller = "" if Path("/sys/fs/cgroup/cgroup.controllers").exists() else name.partition(".")[0]
+    controller = "" if IS_V2 else name.partition(".")[0]
     return run("on-node", node, "cat", f"/sys/fs/cgroup/{controller}/kubepods/besteffort/{name}").stdout.strip()
 
 
@@ -151,7 +171,7 @@ def features(node):
 def agent_process(node, container):
     """The ID of a process of the sandbox's own agent."""
     (pod,) = our_pods("koordlet", node)
-    folder = Path(cgroup_files(pod, container)[0].replace("besteffort", "burstable")).parent
+    folder = Path(cgroup_files(pod, container)[0]).parent
     return int(run("on-node", node, "cat", folder / "cgroup.procs").stdout.split()[0])
 
 

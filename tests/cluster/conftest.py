@@ -2,14 +2,21 @@
 
 import json
 import os
-import uuid
 
 import pytest
 
 from koord.kube.client import Client
 from koord.kube.transport import Transport
 from tests.builders import BATCH_CPU, EXAMPLES, raw_pod, raw_profile
-from tests.cluster.actions import FAST_REPORTS, OURS, STRATEGY, allocatable, apply, webhook_replicas_agree
+from tests.cluster.actions import (
+    FAST_REPORTS,
+    OURS,
+    STRATEGY,
+    allocatable,
+    apply,
+    new_namespace,
+    webhook_replicas_agree,
+)
 from tests.support import eventually, kubectl, require
 
 collect_ignore = ["faults", "long", "strict"]  # Each needs a sandbox of its own, so it runs only when it is named.
@@ -30,12 +37,8 @@ def client():
 
 @pytest.fixture
 def namespace():
-    name = f"test-{uuid.uuid4().hex[:8]}"
-    apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"test": name}}})
-    eventually(lambda: kubectl("get", "serviceaccount/default", "-n", name, check=False).returncode == 0)
-    yield name
-    kubectl("delete", "deployments,pods", "--all", "--now", "-n", name)
-    kubectl("delete", "namespace", name, "--wait=false")
+    with new_namespace() as name:
+        yield name
 
 
 @pytest.fixture

@@ -22,6 +22,10 @@ from tests.support import kubectl
         ("koordlet", "patch pods"),
         ("koordlet", "delete pods"),
         ("koordlet", f"get secrets -n {OURS}"),
+        ("koordlet", "list cgroups"),  # Until liveChanges is set.
+        ("koordlet", "patch cgroups --subresource=status"),
+        ("koord-manager", "create cgroups"),
+        ("koord-manager", "patch cgroups"),
         ("koord-manager", "patch nodes"),
         ("koord-manager", "patch pods"),
         ("koord-webhook", f"get configmaps/slo-controller-config -n {OURS}"),

@@ -97,6 +97,8 @@ def test_every_example_ends_healthy_and_the_labelled_pod_is_changed():
     crunch = running_pod("default", "--selector=job-name=crunch")
     assert (crunch["spec"]["schedulerName"], crunch["spec"]["priority"]) == ("koord-scheduler", 5000)
     assert eventually(lambda: limits(crunch, "crunch") == ("20000", str(64 * MI)))
+    asked = running_pod("default", "--selector=app.oam.dev/component=files")["metadata"]["annotations"]
+    assert json.loads(asked["koordinator.sh/memoryQOS"]) == {"policy": "auto", "lowLimitPercent": 100}
     assert "under audit" in kubevela.status_of("audit")["services"][0]["message"]
     kubectl("delete", "applications", *(name for name in applications if name != "colocation"))
     kubectl("delete", "jobs,pods", "--all", "--now")
