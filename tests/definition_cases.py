@@ -1,5 +1,7 @@
 """Components, each with the spec that it must give. Both our renderer and the real vela are held to them."""
 
+import json
+
 from tests.builders import BE, QOS, batch, container
 
 GATED = {"schedulingGates": [{"name": "test"}]}
@@ -11,6 +13,8 @@ TWO = [container("a", {"cpu": "1", "ephemeral-storage": "1Gi"}, {"memory": "1Gi"
 LENT = batch("500", "64Mi")
 A_LENT = [container("a", LENT | {"ephemeral-storage": "1Gi"}, LENT), TWO[1]]
 JOB = {"restartPolicy": "Never"}
+MEMORY = {"policy": "default", "minLimitPercent": 0, "lowLimitPercent": 100, "throttlingPercent": 80}
+MEMORY |= {"wmarkRatio": 90, "wmarkScalePermill": 30, "wmarkMinAdj": -25}
 
 
 def component(type_, **properties):
@@ -24,6 +28,10 @@ def workload(api_version, kind, spec, *traits):
 
 def cron(template):
     return {"schedule": "@yearly", "suspend": True, "jobTemplate": {"spec": {"template": template}}}
+
+
+def with_memory_qos(fields):
+    return {"annotations": {"koordinator.sh/memoryQOS": json.dumps(fields, separators=(",", ":"))}}
 
 
 CASES = {
@@ -109,6 +117,14 @@ CASES = {
                 "spec": SPEC | JOB,
             },
         },
+    ),
+    "memory-on-a-job": (
+        workload("batch/v1", "Job", {"suspend": True, "template": {"spec": SPEC | JOB}}, component("memory-qos")),
+        {"suspend": True, "template": {"metadata": with_memory_qos({"policy": "auto"}), "spec": SPEC | JOB}},
+    ),
+    "memory-on-a-cron-job": (
+        workload("batch/v1", "CronJob", cron({"spec": SPEC | JOB}), component("memory-qos", **MEMORY)),
+        cron({"metadata": with_memory_qos(MEMORY), "spec": SPEC | JOB}),
     ),
     "both-on-a-pod": (
         workload(

@@ -53,7 +53,7 @@ _LABELS = (
 )
 _ANNOTATIONS = (
     *(names.OPT_OUT, names.CPU_BURST, names.CPU_QOS, names.EVICTION_POLICY, names.EVICTION_PRIORITY),
-    *(names.MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS, names.LIVE_CHANGE),
+    *(names.MEMORY_QOS, names.OLD_MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS, names.LIVE_CHANGE),
 )
 _PROFILE_KEYS = (names.SKIP_UPDATE_RESOURCES, names.AUDIT, names.CONTROLLER_MANAGED)
 _NOTABLE = (*(prefix for prefixes in _UNBUILT.values() for prefix in prefixes), *_LABELS, *_PROFILE_KEYS)

@@ -138,6 +138,8 @@ def _live(text: str) -> Containers | str | None:
 def _memory(text: str) -> MemoryAsk:
     if (ask := lenient.parse_annotation(text, MemoryAsk)).policy not in ("", "default", "auto", "none"):
         raise ValueError(f"policy {ask.policy[:64]!r} is not one of default, auto, none")
+    if ask.enable is not None and ask == MemoryAsk(enable=ask.enable):
+        raise ValueError("a pod switches it with policy auto or none, and not with enable")
     return ask
 
 

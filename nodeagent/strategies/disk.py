@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from koord.api import names, slo
 from koord.api.classes import Tier
+from koord.kube.events import Notice
 from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.disks import Disk, Disks, Found
@@ -12,7 +13,7 @@ from nodeagent.facts.kernel import Kernel
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
-from nodeagent.strategies import decision
+from nodeagent.strategies import decision, live
 from nodeagent.strategies.decision import Decision
 
 NAME = "DiskQoS"
@@ -37,6 +38,7 @@ _MECHANISMS = {
     Knob.COST_QOS: "ioCost",
     Knob.COST_MODEL: "ioCost",
 }
+_ON_V1 = "; on cgroup v1 a throttle holds for each container by itself, and misses buffered writes"
 _NO_LIMITS = slo.IoLimits()
 _LATENCY_MICROSECONDS, _LATENCY_PERCENT = 3000, 95
 
@@ -51,25 +53,53 @@ def decide(snapshot: Snapshot, caps: Caps) -> Decision:
     problems: list[str] = []
     wishes = list(_cost(_resolved(settings.root_blocks, disks, None, problems), kernel, problems))
     with_cost = disks.with_cost | {each.key for each in wishes}
+    batch: list[Wish] = []
     if tier := snapshot.layout.tiers.get(Tier.BEST_EFFORT):
-        wishes += _limits(tier, _resolved(settings.batch_blocks, disks, None, problems), kernel, with_cost, problems)
-    notices = {}
-    for resident in asking:
-        its: list[str] = []
-        asked = _limits(
-            resident.directory, _resolved(resident.asks.blocks, disks, resident, its), kernel, with_cost, its
-        )
-        allowed = [_at_least(each, caps) for each in asked]
-        wishes += allowed
-        notices[resident] = [decision.no_effect(f"a part of {names.DISK_QOS}", each) for each in dict.fromkeys(its)]
-        if allowed != asked:
-            notices[resident].append(
-                decision.capped(names.DISK_QOS, [f"no rate goes below {caps.least_disk_bps} bytes a second"])
-            )
+        batch = _limits(tier, _resolved(settings.batch_blocks, disks, None, problems), kernel, with_cost, problems)
+    wishes += batch
+    notices: dict[Resident, list[Notice]] = {}
+    for resident in snapshot.residents:
+        own: list[Wish] = []
+        if resident in asking:
+            own, notices[resident] = _asked_by(resident, snapshot, with_cost, caps)
+        wishes += own
+        if kernel.version == 1:
+            wishes += _handed_down(resident, [*own, *batch] if resident.is_suppressed else own, snapshot)
     used = sorted({disks.devices[each.key][0].name for each in wishes})
-    mechanisms = (_MECHANISMS.get(each.knob, "throttle") for each in wishes)
-    note = "; on cgroup v1 a throttle misses buffered writes" if kernel.version == 1 else ""
+    mechanisms = {_MECHANISMS.get(each.knob, "throttle") for each in wishes}
+    note = _ON_V1 if kernel.version == 1 and "throttle" in mechanisms else ""
     return Decision(decision.feature(NAME, mechanisms, f"on {', '.join(used[:16])}{note}", problems), wishes, notices)
+
+
+def _asked_by(
+    resident: Resident, snapshot: Snapshot, with_cost: frozenset[str], caps: Caps
+) -> tuple[list[Wish], list[Notice]]:
+    problems: list[str] = []
+    blocks = _resolved(resident.asks.blocks, snapshot.disks, resident, problems)
+    asked = _limits(resident.directory, blocks, snapshot.kernel, with_cost, problems)
+    allowed = [_at_least(each, caps) for each in asked]
+    notices = [decision.no_effect(f"a part of {names.DISK_QOS}", each) for each in dict.fromkeys(problems)]
+    if allowed != asked:
+        notices.append(decision.capped(names.DISK_QOS, [f"no rate goes below {caps.least_disk_bps} bytes a second"]))
+    return allowed, notices
+
+
+def _handed_down(resident: Resident, above: list[Wish], snapshot: Snapshot) -> Iterator[Wish]:
+    """On v1 a throttle does not reach the cgroups below its own, so each container gets the strictest above it."""
+    strictest: dict[tuple[Knob, str], int] = {}
+    for each in above:
+        if each.knob in _THROTTLES.values() and isinstance(each.amount, int):
+            strictest[each.knob, each.key] = min(each.amount, strictest.get((each.knob, each.key), each.amount))
+    override = snapshot.overrides.get(resident.uid)
+    changed = {  # A live change owns these.
+        (name, live.DISK_KNOBS[each.field], each.device)
+        for name, new in (override.containers if override else {}).items()
+        for each in new.disks
+    }
+    for name, directory in resident.containers.items():
+        for (knob, key), amount in strictest.items():
+            if (name, knob, key) not in changed:
+                yield Wish(directory, knob, amount, NAME, key=key)
 
 
 def _at_least(wish: Wish, caps: Caps) -> Wish:
@@ -117,6 +147,8 @@ def _limits(
     """Of two blocks on one disk, the stricter value holds."""
     amounts: dict[tuple[Knob, str], int] = {}
     for disk, given in blocks:
+        if all(getattr(given, name) is None for name in (*_THROTTLES, "io_weight_percent")):
+            problems.append(f"the ioCfg for {disk.name} has no throttle and no weight")
         asked = {knob: amount for name, knob in _THROTTLES.items() if (amount := getattr(given, name))}
         if asked and Knob.READ_BPS not in kernel.knobs:
             asked = {}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from koord.api import classes, names
 from koord.api.classes import QoS, Tier
+from koord.api.nodemetric import Feature
 from koord.kube.events import Notice
 from nodeagent.cgroups.knobs import Bound, Knob, Wish
 from nodeagent.facts.asks import Caps
@@ -43,6 +44,7 @@ _MECHANISMS = {
     Knob.SOFT_LIMIT: "softLimit",
     Knob.OOM_GROUP: "groupKill",
 }
+_Sums = Counter[tuple[str, Knob]]
 
 
 class Watermarks(NamedTuple):
@@ -66,7 +68,8 @@ def decide(snapshot: Snapshot, caps: Caps) -> MemoryDecision:
     wishes: list[Wish] = []
     watermarks: dict[str, Watermarks] = {}
     notices = {}
-    sums: Counter[tuple[str, Knob]] = Counter()
+    sums: _Sums = Counter()
+    kept: Counter[bool] = Counter()  # By whether the pod is in the BestEffort tier.
     for resident in (each for each in snapshot.residents if not each.asks.opts_out):
         given = settings.memory_qos.get(resident.qos)
         terms = terms_of(resident.qos, given, resident.asks.memory, caps.memory_protection_percent)
@@ -74,25 +77,30 @@ def decide(snapshot: Snapshot, caps: Caps) -> MemoryDecision:
             notices[resident] = list(_notices(terms, kernel))
         if terms.values:
             wishes += _pod_wishes(snapshot, resident, terms.values, watermarks)
-            for knob, amount in _protection(resident.memory_requests[""], terms.values).items():
-                # The kernel protects no cgroup further than each of its ancestors.
-                sums.update({(each, knob): amount for each in _lineage(resident.directory)})
+            protection = _protection(resident.memory_requests[""], terms.values)
+            kept[resident.is_suppressed] += max(protection.values(), default=0)
+            for directory in _lineage(resident.directory):  # No cgroup is protected further than its ancestors.
+                sums.update({(directory, knob): amount for knob, amount in protection.items()})
     wishes += (Wish(directory, knob, amount, NAME, bound=Bound.AT_LEAST) for (directory, knob), amount in sums.items())
-    wishes = [each for each in (*wishes, *_tier_wishes(snapshot, sums)) if each.knob in kernel.knobs]
+    wishes += _tier_wishes(snapshot, services_bytes=kept[False], batch_bytes=kept[True])
+    wishes = [each for each in wishes if each.knob in kernel.knobs]
+    return MemoryDecision(_feature(snapshot, wishes, sums, reclaims=bool(watermarks)), wishes, notices, watermarks)
 
+
+def _feature(snapshot: Snapshot, wishes: list[Wish], sums: _Sums, *, reclaims: bool) -> Feature:
+    enabled, kernel = snapshot.settings.memory_qos, snapshot.kernel
     mechanisms = {_MECHANISMS.get(each.knob, "vendorFiles") for each in wishes}
-    if watermarks or any(_reclaims(kernel, _class_values(snapshot, each)) for each in settings.memory_qos):
+    if reclaims or any(_reclaims(kernel, _class_values(snapshot, each)) for each in enabled):
         mechanisms.add("backgroundReclaim")
-    problems = [each for given in settings.memory_qos.values() for each in _lacking(written(given), kernel)]
-    if settings.memory_qos and not (mechanisms or problems) and Knob.MEMORY_MIN not in kernel.knobs:
-        problems.append("on cgroup v1 it does nothing unless a service's class has lowLimitPercent")
-    if settings.memory_qos and not mechanisms and Knob.MEMORY_MIN in kernel.knobs:
-        mechanisms.add("protection")
+    problems = [each for given in enabled.values() for each in _lacking(written(given), kernel)]
+    if enabled and not mechanisms:
+        if Knob.MEMORY_MIN in kernel.knobs:
+            mechanisms.add("protection")
+        elif not problems:
+            problems.append("on cgroup v1 it does nothing unless a service's class has lowLimitPercent")
     root = snapshot.layout.tiers.get(Tier.GUARANTEED, "")
-    feature = decision.feature(
-        NAME, mechanisms, _summary(sums[root, Knob.MEMORY_MIN], sums[root, Knob.MEMORY_LOW]), problems
-    )
-    return MemoryDecision(feature, wishes, notices, watermarks)
+    summary = _summary(sums[root, Knob.MEMORY_MIN], sums[root, Knob.MEMORY_LOW])
+    return decision.feature(NAME, mechanisms, summary, problems)
 
 
 def _class_values(snapshot: Snapshot, qos: QoS) -> Values:
@@ -147,7 +155,7 @@ def _plain(directory: str, values: Values, fields: tuple[str, ...]) -> Iterator[
 
 
 def _page_cache(directory: str, limit: int, values: Values) -> Iterator[Wish]:
-    size = values.get("page_cache_limit_size") or limit * values.get("page_cache_limit_percent", 0) // 100
+    size = max(0, values.get("page_cache_limit_size", 0)) or limit * values.get("page_cache_limit_percent", 0) // 100
     if values.get("page_cache_enable", size > 0):
         yield Wish(directory, Knob.PAGE_CACHE_SWITCH, 1, NAME)
         if size > 0:
@@ -156,33 +164,22 @@ def _page_cache(directory: str, limit: int, values: Values) -> Iterator[Wish]:
             yield Wish(directory, Knob.PAGE_CACHE_SYNC, 1, NAME)
 
 
-def _tier_wishes(snapshot: Snapshot, sums: Counter[tuple[str, Knob]]) -> Iterator[Wish]:
+def _tier_wishes(snapshot: Snapshot, *, services_bytes: int, batch_bytes: int) -> Iterator[Wish]:
     """Not oomKillGroup: on a tier, one pod's leak would end every pod in it."""
     tiers = snapshot.layout.tiers
     for tier, directory in tiers.items():
         yield from _plain(directory, _class_values(snapshot, classes.QOS_BY_TIER[tier]), _PRIORITIES)
-    if Knob.MEMORY_LOW in snapshot.kernel.knobs or (batch := tiers.get(Tier.BEST_EFFORT)) is None:
-        return
     # v1 can protect nothing, but when the machine is short it first reclaims from whoever is over a soft limit.
-    everyone, own = (
-        max(sums[each, Knob.MEMORY_MIN], sums[each, Knob.MEMORY_LOW]) for each in (tiers[Tier.GUARANTEED], batch)
-    )
-    if everyone > own:
-        yield Wish(batch, Knob.SOFT_LIMIT, own, NAME)
+    if services_bytes and Knob.MEMORY_LOW not in snapshot.kernel.knobs and Tier.BEST_EFFORT in tiers:
+        yield Wish(tiers[Tier.BEST_EFFORT], Knob.SOFT_LIMIT, batch_bytes, NAME)
 
 
 def _lacking(values: Values, kernel: Kernel) -> Iterator[str]:
+    honoured = kernel.knobs | ({Knob.WATERMARK_RATIO} if Support.RECLAIM in kernel.supports else set())
     for name, (knob, needs) in _FILES.items():
-        if (
-            not values.get(name)
-            or knob in kernel.knobs
-            or (name == "wmark_ratio" and Support.RECLAIM in kernel.supports)
-        ):
-            continue
-        if knob in (Knob.MEMORY_MIN, Knob.MEMORY_LOW) and Knob.SOFT_LIMIT in kernel.knobs:
-            yield f"{JSON_NAMES[name]} takes {needs}, so it only has batch work reclaimed first"
-        else:
-            yield f"{JSON_NAMES[name]} takes {needs}"
+        if values.get(name) and knob not in honoured:
+            is_hinted = knob in (Knob.MEMORY_MIN, Knob.MEMORY_LOW) and Knob.SOFT_LIMIT in kernel.knobs
+            yield f"{JSON_NAMES[name]} takes {needs}{', so it only has batch work reclaimed first' * is_hinted}"
 
 
 def _notices(terms: Terms, kernel: Kernel) -> Iterator[Notice]:

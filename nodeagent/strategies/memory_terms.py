@@ -1,6 +1,5 @@
 """Which memory settings hold for a pod: its class's, with its annotation on top as far as that is allowed."""
 
-import math
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -21,7 +20,7 @@ _DEFAULTS: dict[QoS, Values] = {
     QoS.SYSTEM: {},
 }
 _PROTECTIONS = ("min_limit_percent", "low_limit_percent")
-_PAGE_CACHE = ("page_cache_enable", "page_cache_limit_percent", "page_cache_limit_size")
+_SIZE, _PERCENT = "page_cache_limit_size", "page_cache_limit_percent"
 
 
 class Terms(NamedTuple):
@@ -56,11 +55,14 @@ def _no_better(values: Values, own: Values) -> Iterator[tuple[str, int]]:
     for name in (*_PROTECTIONS, "priority"):
         if values.get(name, 0) > own.get(name, 0):
             yield name, own.get(name, 0)
-    if (values.get("throttling_percent") or math.inf) > (own.get("throttling_percent") or math.inf):
-        yield "throttling_percent", own["throttling_percent"]
-    if values.get("wmark_min_adj", 0) < own.get("wmark_min_adj", 0):
-        yield "wmark_min_adj", own.get("wmark_min_adj", 0)
-    if own.get("page_cache_enable", 1) and any(map(own.get, _PAGE_CACHE[1:])):
-        own = {"page_cache_enable": 1} | own
-        values = {"page_cache_enable": 1} | values
-        yield from ((name, own.get(name, 0)) for name in _PAGE_CACHE if values.get(name, 0) != own.get(name, 0))
+    for name in ("wmark_min_adj", "wmark_scale_permill"):
+        if values.get(name, 0) < own.get(name, 0):
+            yield name, own.get(name, 0)
+    ceilings = ["throttling_percent", "wmark_ratio"]  # Zero is none.
+    if own.get("page_cache_enable", 1) and (own.get(_SIZE, 0) > 0 or own.get(_PERCENT)):
+        ceilings.append(_SIZE if own.get(_SIZE, 0) > 0 else _PERCENT)
+        if not values.get("page_cache_enable", 1):
+            yield "page_cache_enable", 1
+        if _PERCENT in ceilings and values.get(_SIZE, 0) > 0:  # It would beat the class's percentage.
+            yield _SIZE, 0
+    yield from ((name, own[name]) for name in ceilings if own.get(name) and not 0 < values.get(name, 0) <= own[name])

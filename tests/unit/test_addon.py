@@ -209,6 +209,25 @@ def test_definitions(name):
 @pytest.mark.parametrize(
     ("kind", "properties", "cause"),
     [
+        ("Pod", {"policy": "on"}, "policy"),
+        ("Pod", {"minLimitPercent": 101}, "minLimitPercent"),
+        ("Pod", {"wmarkScalePermill": 0}, "wmarkScalePermill"),
+        ("Pod", {"wmarkMinAdj": -26}, "wmarkMinAdj"),
+        ("Pod", {"lowLimit": 50}, "lowLimit"),
+        ("Service", {}, "needs a workload with pods"),
+    ],
+)
+def test_the_memory_trait_refuses_what_the_agent_would_ignore(kind, properties, cause):
+    objects = [{"apiVersion": "v1", "kind": kind, "spec": {"containers": [{"name": "app"}]}}]
+    trait = {"type": "koordinator-memory-qos", "properties": properties}
+
+    with pytest.raises(UserError, match=cause):
+        component({"objects": objects}, "k8s-objects", traits=[trait])
+
+
+@pytest.mark.parametrize(
+    ("kind", "properties", "cause"),
+    [
         ("Pod", {"cpu": 1, "memory": "1Gi"}, "cpu"),
         ("Pod", {"cpu": 100, "memory": "0"}, "memory"),
         ("Pod", {"cpu": 100, "memory": "1Gi", "containerName": "x"}, "no container named x"),
@@ -354,7 +373,7 @@ def test_with_every_component_off_only_the_apis_remain():
     objects = render_addon({name: {"enabled": False} for name in ("webhook", "manager", "agent", "scheduler")})
 
     assert not pod_specs(objects)
-    assert len(of_kind(objects, "CustomResourceDefinition")) == 5
+    assert len(of_kind(objects, "CustomResourceDefinition")) == 6
 
 
 def test_a_shared_namespace_is_never_labelled_or_owned():

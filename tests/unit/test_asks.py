@@ -6,6 +6,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from koord.api import names
+from koord.api.cgroups import MAX_ITEMS
 from nodeagent.facts.asks import Asks, Caps
 from tests.builders import QOS, container, pod
 from tests.snapshots import CAPS, batch_pod, guaranteed, node_facts, resident, service
@@ -13,8 +14,10 @@ from tests.snapshots import CAPS, batch_pod, guaranteed, node_facts, resident, s
 KEYS = [
     *(names.OPT_OUT, names.CPU_BURST, names.OLD_CPU_BURST, names.CPU_QOS, names.CORE_SCHED_POLICY),
     *(names.EVICTION_POLICY, names.EVICTION_PRIORITY, names.RESOURCE_STATUS),
+    *(names.MEMORY_QOS, names.OLD_MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS),
 ]
 FIELDS = ["policy", "cpuBurstPercent", "cfsQuotaBurstPercent", "enable", "groupIdentity", "cpuset", "reservedCPUs"]
+FIELDS += ["minLimitPercent", "blocks", "ioCfg", "writeBPS", "llc", "mb", "schemata", "range", "percent"]
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.sampled_from(["auto", "0-1", "CPUEvict"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from([*FIELDS, "resources", "cpu"]), inner),
@@ -63,6 +66,51 @@ def test_the_older_burst_annotation_counts_only_alone():
 
     assert service(annotations=old).asks.burst.policy == "auto"
     assert service(annotations=old | {names.CPU_BURST: '{"policy": "none"}'}).asks.burst.policy == "none"
+
+
+def test_the_older_memory_annotation_counts_only_alone():
+    old = {names.OLD_MEMORY_QOS: '{"policy": "auto"}'}
+
+    assert service(annotations=old).asks.memory.policy == "auto"
+    assert service(annotations=old | {names.MEMORY_QOS: '{"policy": "none"}'}).asks.memory.policy == "none"
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "cause"),
+    [
+        (names.MEMORY_QOS, {"policy": "Auto"}, "'Auto' is not one of default, auto, none"),
+        (names.MEMORY_QOS, {"minLimitPercent": 101}, "minLimitPercent"),
+        (names.MEMORY_QOS, {"wmarkRatio": "95"}, "wmarkRatio"),
+        (names.MEMORY_QOS, {"minLimitPrecent": 50}, "did you mean minLimitPercent?"),
+        (names.MEMORY_QOS, {"enable": True}, "with policy auto or none"),
+        (names.OLD_MEMORY_QOS, [], "expected a JSON object"),
+        (names.DISK_QOS, {"blocks": [{"ioCfg": {"writeBPS": -1}}]}, "writeBPS"),
+        (names.DISK_QOS, {"blocks": [{"ioCfg": {"ioWeightPercent": 0}}]}, "ioWeightPercent"),
+        (names.DISK_QOS, {"blocks": [{}] * (MAX_ITEMS + 1)}, f"over {MAX_ITEMS} blocks"),
+        (names.CACHE_QOS, {"llc": {"schemata": {"range": [30, 30]}}}, "to a higher one"),
+        (names.CACHE_QOS, {"llc": {"schemataPerCache": [{"cacheID": 1, "percent": 5}]}}, "llc takes a range"),
+        (names.CACHE_QOS, {"mb": {"schemata": {"range": [0, 30]}}}, "mb takes a percent"),
+    ],
+)
+def test_a_malformed_annotation_is_absent_and_its_notice_says_why(key, value, cause):
+    asks = service(annotations={key: json.dumps(value)}).asks
+
+    (notice,) = asks.notices
+    assert notice.message.startswith(f"{key} is ignored")
+    assert cause in notice.message
+    assert replace(asks, notices=()) == Asks()
+
+
+@pytest.mark.parametrize(("switch", "count"), [({}, 1), ({"enable": True}, 1), ({"enable": False}, 0)])
+def test_a_pods_blocks_count_unless_they_are_switched_off(switch, count):
+    text = json.dumps(switch | {"blocks": [{"name": "/dev/sda", "type": "device"}]})
+
+    assert len(service(annotations={names.DISK_QOS: text}).asks.blocks) == count
+
+
+def test_a_malformed_live_change_is_not_an_absent_one():
+    assert service().asks.live is None
+    assert service(annotations={names.LIVE_CHANGE: "[]"}).asks.live == "expected a JSON object"
 
 
 @pytest.mark.parametrize(("qos", "cpus", "pinned"), [("LSE", "0-1", {0, 1}), ("LSE", "0-2", set()), ("LS", "0", set())])

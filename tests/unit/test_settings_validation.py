@@ -84,8 +84,15 @@ def test_a_bad_value_is_refused_by_key_and_field(key, value, cause):
         ({COLOCATION: {"enabel": True}}, "unknown field enabel is ignored; did you mean enable?"),
         ({COLOCATION: {"cpuCalculatePolicy": "request"}}, "acts as usage"),
         ({BURST: cluster(policy="Auto")}, "clusterStrategy.policy 'Auto' is not one of"),
-        ({SYSTEM: cluster(minFreeKbytesFactor=100)}, "system-config: it has no effect"),
-        ({QOS: cluster(lsClass={"memoryQOS": {"enable": True}})}, "memoryQOS has no effect"),
+        ({SYSTEM: cluster(totalNetworkBandwidth="10G")}, "system-config: totalNetworkBandwidth has no effect"),
+        ({QOS: cluster(lsClass={"networkQOS": {"enable": True}})}, "networkQOS has no effect"),
+        ({QOS: cluster(policies={"netQOSPolicy": "tc"})}, "netQOSPolicy has no effect"),
+        ({QOS: cluster(lsClass={"blkioQOS": {"enable": True}})}, "lsClass.blkioQOS has no effect"),
+        (
+            {QOS: {"nodeStrategies": [{"name": "a", "nodeSelector": A, "lsrClass": {"blkioQOS": {"enable": True}}}]}},
+            "lsrClass.blkioQOS has no effect",
+        ),
+        ({QOS: cluster(cgroupRoot={"memoryQOS": {"enable": True}})}, "cgroupRoot takes only blkioQOS"),
         ({"colocation_config": {}}, "did you mean colocation-config?"),
         ({"resource-amplification-config": "{"}, "truncated"),
     ],
@@ -105,6 +112,18 @@ def test_what_the_agent_acts_on_gets_no_warning():
     }
 
     assert write(data) == {"uid": "42", "allowed": True}
+
+
+def test_isolation_that_the_agent_acts_on_gets_no_warning():
+    on = {"enable": True}
+    qos = cluster(
+        lsClass={"memoryQOS": on, "resctrlQOS": on, "blkioQOS": {"enable": False}},
+        beClass={"blkioQOS": on},
+        cgroupRoot={"blkioQOS": on},
+    )
+    system = cluster(minFreeKbytesFactor=100, totalNetworkBandwidth="0")
+
+    assert write({QOS: qos, SYSTEM: system}) == {"uid": "42", "allowed": True}
 
 
 def test_a_good_value_gets_no_word():

@@ -2,11 +2,13 @@
 
 import pytest
 
+from koord.api import names
 from tests.admitting import AUDIT, NATIVE, TO_BATCH, Cluster, admitted, ask, refusal, serve
 from tests.builders import BE, QOS, batch, container, raw_pod, raw_profile
 
 GANG = {"gang.scheduling.koordinator.sh/name": "g"}
 POD_GROUP = {"pod-group.scheduling.sigs.k8s.io/name": "g"}
+ISOLATION = (names.MEMORY_QOS, names.OLD_MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS, names.LIVE_CHANGE)
 TEAM = {"matchLabels": {"team": "a"}}
 
 
@@ -28,6 +30,8 @@ def env(value):
         (raw_pod(labels=POD_GROUP), "no gang scheduling"),
         (raw_pod(labels={"quota.scheduling.koordinator.sh/name": "q"}), "no elastic quota"),
         (raw_pod(labels={QOS: "be"}), "'be' is not one of LSE, LSR, LS, BE, SYSTEM"),
+        (raw_pod(annotations={"koordinator.sh/oom-score-adj": "5"}), "no OOM score adjustment"),
+        *((raw_pod(labels={key: "auto"}), "it must be an annotation") for key in ISOLATION),
         (raw_pod(annotations=BE), "it must be a label"),
         (raw_pod(labels={"alibabacloud.com/qosClass": "BE"}), f"the label is {QOS}"),
         (raw_pod(labels={"koordinator.sh/priority": "high"}), "'high' is not an integer"),
@@ -49,6 +53,7 @@ def test_a_pod_by_itself(pod, warning):
     "pod",
     [
         raw_pod(NATIVE, labels={"koordinator.sh/priority": "-5", "koordinator.sh/enable-colocation": "true"}),
+        raw_pod(annotations=dict.fromkeys(ISOLATION, "{}")),
         raw_pod(labels=POD_GROUP, schedulerName="another-that-has-gangs"),
     ],
 )
