@@ -110,9 +110,10 @@ def _delegating(own: Group) -> Iterator[None]:
         yield
         return
     folder = own.folders[UNIFIED]
-    if missing := [name for name in _NEEDED if name not in _words(folder / "cgroup.controllers")]:
+    offered, handed = _words(folder / "cgroup.controllers"), _words(folder / "cgroup.subtree_control")
+    if missing := [name for name in _NEEDED if name not in offered]:
         raise UserError(f"cgroup {folder} lacks {', '.join(missing)}; delegate them to it, or pass --simulate-nodes")
-    added = [name for name in _NEEDED if name not in _words(folder / "cgroup.subtree_control")]
+    added = [name for name in (*_NEEDED, "io") if name in offered and name not in handed]
     try:
         if added and (folder / "cgroup.type").exists():
             # Only the machine's root may both hold processes and delegate, so ours wait in a leaf.

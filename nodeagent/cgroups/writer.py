@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 from koord.api.cpuset import format_cpuset
-from nodeagent.cgroups import knobs
+from nodeagent.cgroups import knobs, rows
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Change, Knob, Wish
 from nodeagent.cgroups.open_files import OpenFiles
@@ -208,6 +208,9 @@ class Writer:
                     restore(self.hierarchy, change.file, change.new)
                 else:
                     self.hierarchy.write(change.file, change.new)
+                    # Recent kernels, and recent builds of old ones, take a soft limit and drop it.
+                    if change.wish.knob is Knob.SOFT_LIMIT and self._read(change.file) == change.old:
+                        raise OSError(errno.EOPNOTSUPP, "this kernel ignores it")
                 result.changes.append(change)
             except OSError as error:
                 self._failed(change, error, result)
@@ -239,6 +242,13 @@ class Writer:
 def restore(hierarchy: Hierarchy, file: str, original: str) -> None:
     """Writes a first value, and mends what the kernel does on the way. Raises OSError."""
     directory, knob = hierarchy.directory_of(file), knobs.knob_of(file)
+    if knob is Knob.BFQ_WEIGHT and original == "default":
+        # Taking a disk's row away leaves its weight in force. Setting the default resets, and drops, every row.
+        whole, disk = rows.split(file)
+        for row in hierarchy.read_file(whole).splitlines():
+            if row.partition(" ")[0] != disk:
+                hierarchy.write(whole, row)
+        return
     try:
         hierarchy.write(file, original)
     except OSError as error:

@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 1.0
 _LEAST_BYTES, _MOST_BYTES = 2**18, 2**28  # For one container, each time.
+_STEP_BYTES = 2**22  # Asked for much at once, the kernel takes far more.
 _REST_FACTOR = 9  # The kernel charges the work to us, so we do it a tenth of the time at most.
 
 
@@ -44,11 +45,16 @@ class Reclaimer:
 
     def _shrink(self, directory: str, used: int, marks: Watermarks) -> None:
         """No more than its cold page cache: without swap, the rest would be its code, to be read again at once."""
-        amount = min(used - marks.stop, counters.cold_cache(self._files, directory), _MOST_BYTES)
-        if amount >= _LEAST_BYTES:
+        goal = max(marks.stop, used - min(counters.cold_cache(self._files, directory), _MOST_BYTES))
+        for _ in range(_MOST_BYTES // _STEP_BYTES):
+            if used - goal < _LEAST_BYTES:
+                return
             try:
-                self._files.write(self._files.file(directory, "memory.reclaim"), str(amount))
+                self._files.write(self._files.file(directory, "memory.reclaim"), str(min(used - goal, _STEP_BYTES)))
             except OSError as error:
                 if error.errno != errno.EAGAIN:  # Which says that less was freed.
                     raise
-            self.reclaimed_bytes += max(0, min(amount, used - int(self._files.read(directory, "memory.current"))))
+            before, used = used, int(self._files.read(directory, "memory.current"))
+            if used >= before:  # Nothing is left to take, or the container grows as fast, maybe with no cache at all.
+                return
+            self.reclaimed_bytes += before - used

@@ -1,10 +1,12 @@
 """From a device, a volume group or a pod's volume to its whole disks. It takes only /sys and /proc, and no /dev."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from itertools import islice
+from pathlib import Path
 from typing import NamedTuple
 
 from nodeagent.cgroups.hierarchy import Hierarchy
@@ -12,6 +14,7 @@ from nodeagent.facts.host import Host
 from nodeagent.facts.residents import Resident
 
 _MAX_DEPTH = 16
+_MAX_PROCESSES = 8
 _MAX_MOUNTINFO_BYTES = 2**20
 # Device mapper joins a volume's names with a hyphen, and doubles those within them.
 _LOGICAL_VOLUME = re.compile(r"((?:[^-]|--)+)-((?:[^-]|--)+)(-.*)?")
@@ -95,17 +98,20 @@ def find_volume(disks: Disks, hierarchy: Hierarchy, host: Host, resident: Reside
         return f"no container mounts a volume {name[:64]!r}"
     if not host.shares_pids:
         return "finding a volume's disk needs agent.hostPID"
+    found: Found | str = ()
     for container, path in mounts:
-        for process in hierarchy.members(resident.containers[container]) if container in resident.containers else ():
+        processes = hierarchy.members(resident.containers[container]) if container in resident.containers else ()
+        for process in islice(processes, _MAX_PROCESSES):  # One may have other mounts, as the runtime's own has.
             with suppress(OSError), (host.proc / str(process) / "mountinfo").open(errors="replace") as file:
-                return _mounted_at(path, file.read(_MAX_MOUNTINFO_BYTES), disks, name)
-    return ()
+                if not isinstance(found := _mounted_at(path, file.read(_MAX_MOUNTINFO_BYTES), disks, name), str):
+                    return found
+    return found
 
 
 def _mounted_at(path: str, mountinfo: str, disks: Disks, name: str) -> Found | str:
-    wanted = PurePosixPath("/", path)
-    places = {str(wanted), re.sub("^/var/run(?=/|$)", "/run", str(wanted))}  # A link in most images.
-    for line in reversed(mountinfo.splitlines()):
+    wanted = posixpath.normpath(f"/{path.lstrip('/')}")  # As the runtime does.
+    places = {wanted, re.sub("^/var/run(?=/|$)", "/run", wanted)}  # A link in most images.
+    for line in reversed(mountinfo.split("\n")):
         before, after = (each.split(" ") for each in line.partition(" - ")[::2])
         if len(before) > 4 and len(after) > 1 and _ESCAPE.sub(lambda found: chr(int(found[1], 8)), before[4]) in places:
             # Btrfs makes up a number of its own, but names its device.

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from nodeagent.cgroups.hierarchy import Hierarchy
-from tests.cgroups.node import IDLE, NO_ROOM
+from tests.cgroups.node import IDLE, NO_ROOM, any_disk, block, disk_qos, memory_qos
 
 EVERYTHING = {"resourceQOSStrategy": IDLE, "cpuBurstStrategy": {"policy": "auto"}}
 
@@ -22,7 +22,17 @@ def busy_life(node, policy):
     node.tick()
 
 
-def is_killed_at(write_number, node, policy):
+def isolating_life(node, disk):
+    for size in (20, 40):
+        services = memory_qos(lowLimitPercent=size, throttlingPercent=size)
+        batch_work = disk_qos(block(disk, readBPS=size * 2**20, writeIOPS=size))
+        node.agent.configure(resourceQOSStrategy={"lsClass": services, "beClass": batch_work})
+        node.tick()
+    node.agent.configure()
+    node.tick()
+
+
+def is_killed_at(write_number, life, *arguments):
     if (child := os.fork()) == 0:
         write, count = Hierarchy.write, iter(range(1, 10**6))
 
@@ -33,10 +43,13 @@ def is_killed_at(write_number, node, policy):
 
         Hierarchy.write = fatal
         try:
-            busy_life(node, policy)
-        finally:
+            life(*arguments)
             os._exit(0)
-    return os.waitpid(child, 0)[1] == signal.SIGKILL
+        finally:
+            os._exit(1)
+    status = os.waitpid(child, 0)[1]
+    assert status in (0, signal.SIGKILL), "the agent raised an error"
+    return status == signal.SIGKILL
 
 
 @pytest.mark.parametrize("policy", ["cpuset", "cfsQuota"])
@@ -47,7 +60,7 @@ def test_d18_every_file_returns_to_its_first_value(node, policy):
     node.tick()
     limited, kills = node.files(), 0
 
-    while is_killed_at(kills + 1, node, policy):
+    while is_killed_at(kills + 1, busy_life, node, policy):
         kills += 1
         assert node.quota(pod) <= 1500 >= node.quota(app), f"a limit was lifted before write {kills}"
         node.restart_agent()
@@ -59,6 +72,21 @@ def test_d18_every_file_returns_to_its_first_value(node, policy):
     node.tick(leaving=True, forced=True)
     assert node.files() == first
     assert list(node.state.glob("*.json")) == []
+
+
+def test_memory_and_disk_settings_return_to_their_first_values(node):
+    node.memory_service("100Mi", "200Mi")
+    first, kills = node.files(), 0
+
+    while is_killed_at(kills + 1, isolating_life, node, any_disk()):
+        kills += 1
+        node.restart_agent()
+        node.tick()
+        assert node.files() == first, f"killed before write {kills}"
+        assert list(node.state.glob("*.json")) == []
+
+    assert kills >= (21 if node.is_v2 else 8)
+    assert node.files() == first
 
 
 @pytest.mark.parametrize("policy", ["cpuset", "cfsQuota"])

@@ -1,9 +1,10 @@
-"""An emulated machine with cgroup v2. It sees this machine's files, writes to none of them, and has no network."""
+"""An emulated machine. It sees this machine's files, writes to none of them, and has no network."""
 
 import os
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -11,9 +12,20 @@ from koordctl import cache
 from koordctl.sandbox import debian
 
 ROOT = Path(__file__).resolve().parents[2]
+PYTEST = f"CI=true {shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 SYSTEMD = Path("/lib/systemd/systemd")
 PACKAGES = ("busybox-static", "kmod", "linux-image-amd64", "qemu-system-x86", "qemu-system-common", "seabios")
 BOOT_MODULES = ("virtio_pci", "9pnet_virtio", "9p", "overlay")
+DISK_PACKAGES = ("dmsetup", "e2fsprogs")
+DISK_BYTES = 2**32  # They are sparse.
+MARK = "koordinator_test_machine"  # On its kernel's command line.
+CGROUP_MOUNTS = {
+    1: """mount -t tmpfs tmpfs /new/sys/fs/cgroup
+        for each in blkio cpu cpuacct cpuset memory pids; do
+            mkdir /new/sys/fs/cgroup/$each; mount -t cgroup -o $each cgroup /new/sys/fs/cgroup/$each
+        done""",
+    2: "mount -t cgroup2 -o nsdelegate cgroup2 /new/sys/fs/cgroup",
+}
 
 INIT = """#!/busybox sh
 /busybox mkdir -p /bin /lower /upper /new; /busybox --install -s /bin
@@ -24,7 +36,7 @@ mount -t overlay -o lowerdir=/lower,upperdir=/upper/data,workdir=/upper/work ove
 cp -r /guest /new/; cp /guest/guest.service /new/etc/systemd/system/; : >/new/etc/fstab; rm -f /new/.dockerenv
 mount -t proc proc /new/proc; mount -t sysfs sysfs /new/sys; mount -t devtmpfs dev /new/dev
 mkdir /new/dev/shm /new/dev/pts; mount -t devpts devpts /new/dev/pts; mount -t tmpfs tmpfs /new/run
-mount -t cgroup2 -o nsdelegate cgroup2 /new/sys/fs/cgroup
+{cgroup_mounts}
 echo /guest/modprobe >/new/proc/sys/kernel/modprobe
 exec switch_root /new {first}
 """
@@ -37,8 +49,15 @@ TasksMax=infinity
 """
 
 
-def run(command, *, seconds, memory="2G", cpus=2, systemd=False):
-    """Runs a shell command as root in the checkout, and returns its exit code and output."""
+def is_this_one():
+    return MARK in Path("/proc/cmdline").read_text().split()
+
+
+def run(command, *, seconds, memory="2G", cpus=2, systemd=False, cgroup_version=2, disks=0):
+    """Runs a shell command as root in the checkout, and returns its exit code and output.
+
+    The disks are empty, and go by /dev/vda and so on. With them come mkfs.ext4 and dmsetup.
+    """
     tools = debian.unpack("emulator", PACKAGES)
     environment = debian.environment(tools)
     release = next(tools.glob("boot/vmlinuz-*")).name.removeprefix("vmlinuz-")
@@ -47,13 +66,18 @@ def run(command, *, seconds, memory="2G", cpus=2, systemd=False):
     if not (base / "lib/modules" / release / "modules.dep").exists():
         subprocess.run(["depmod", "-b", base, release], executable=kmod, env=environment, check=True)
     lookup = ["modprobe", "-d", base, "-S", release, "-a", "--show-depends", *BOOT_MODULES]
+    lookup += ["virtio_blk"] if disks else []
     listing = subprocess.run(lookup, executable=kmod, env=environment, capture_output=True, text=True, check=True)
     modules = dict.fromkeys(Path(row.split()[1]) for row in listing.stdout.splitlines() if row.startswith("insmod"))
     busybox = debian.program(tools, "busybox")
     variables = {"PATH": os.environ["PATH"], "XDG_CACHE_HOME": cache.folder().parent, "HOME": "/root"}
+    if disks:
+        added = debian.environment(debian.unpack("disk-tools", DISK_PACKAGES))
+        variables |= {"PATH": f"{variables['PATH']}:{added['PATH']}", "LD_LIBRARY_PATH": added["LD_LIBRARY_PATH"]}
     files = {
         "init": INIT.format(
             modules=" ".join(module.name for module in modules),
+            cgroup_mounts=CGROUP_MOUNTS[cgroup_version],
             first=f"{SYSTEMD} --unit=guest.service --show-status=no" if systemd else "/guest/main",
         ),
         "guest/guest.service": SERVICE,
@@ -82,8 +106,12 @@ def run(command, *, seconds, memory="2G", cpus=2, systemd=False):
             *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
             *("-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot"),
             *("-kernel", tools / f"boot/vmlinuz-{release}", "-initrd", f"{folder}/initrd"),
-            *("-append", "console=ttyS0 loglevel=0 panic=-1 mitigations=off"),
+            *("-append", f"console=ttyS0 loglevel=0 panic=-1 mitigations=off {MARK}"),
         ]
+        for disk in (Path(folder, f"disk{number}") for number in range(disks)):
+            disk.touch()
+            os.truncate(disk, DISK_BYTES)
+            qemu += ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"]
         environment["QEMU_MODULE_DIR"] = str(next(tools.glob("usr/lib/*/qemu")))
         lines = []
         with subprocess.Popen(

@@ -1,37 +1,31 @@
 """The same tests and the same demo as on this machine, in an emulated one with cgroup v2."""
 
-import platform
 import shlex
 import sys
 
-import pytest
-
 from tests.demo_output import ADMISSION, V2_LIMITS, assert_shows
 from tests.guest import machine
+from tests.guest.machine import PYTEST
 from tests.support import KOORDCTL, koordctl, require
-
-PYTEST = f"CI=true {shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
-
-
-@pytest.fixture(autouse=True)
-def _emulator():
-    require(platform.machine() == "x86_64", "an x86-64 machine, whose programs the emulated one runs")
 
 
 def test_the_agents_cgroup_code():
-    code, output = machine.run(f"test -e /sys/fs/cgroup/cgroup.controllers && {PYTEST} tests/cgroups", seconds=1800)
+    command = f"test -e /sys/fs/cgroup/cgroup.controllers && {PYTEST} tests/cgroups"
+
+    code, output = machine.run(command, seconds=1800, disks=1)
 
     assert code == 0, output
 
 
 def test_a_cgroup_that_holds_processes_as_in_a_container_is_used_and_put_back():
     script = f"""set -e; cd /sys/fs/cgroup
-        echo +cpu +cpuset +memory +pids >cgroup.subtree_control; mkdir box; echo $$ >box/cgroup.procs; cd - >/dev/null
-        {PYTEST} tests/cgroups -k 'once and cgroupfs'
+        echo +cpu +cpuset +io +memory +pids >cgroup.subtree_control
+        mkdir box; echo $$ >box/cgroup.procs; cd - >/dev/null
+        {PYTEST} tests/cgroups -k 'once and cgroupfs or own_throttles and cgroupfs'
         echo "left: [$(find /sys/fs/cgroup/box -mindepth 1 -type d; cat /sys/fs/cgroup/box/cgroup.subtree_control)]"
         cat /proc/self/cgroup"""
 
-    code, output = machine.run(script, seconds=600)
+    code, output = machine.run(script, seconds=600, disks=1)
 
     assert code == 0, output
     assert "left: []\n0::/box\n" in output
