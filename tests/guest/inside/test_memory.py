@@ -8,7 +8,7 @@ import pytest
 
 from tests.builders import MI, batch, container
 from tests.cgroups.node import memory_qos
-from tests.support import eventually
+from tests.support import eventually, run
 
 SERVICE_BYTES = 128 * MI
 MACHINE_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
@@ -63,7 +63,9 @@ def test_background_reclaim_takes_cold_cache_down_to_the_watermark_and_no_other_
     node.agent.configure(resourceQOSStrategy={"lsClass": memory_qos(wmarkRatio=50, wmarkScalePermill=100)})
     node.tick()
     read(node, reader, new_file(160 * MI))
-    node.start(holder, sys.executable, "-c", f"import time; held = b'x' * {120 * MI}; time.sleep(100)")
+    hold = (sys.executable, "-c", f"import sys, time; held = b'x' * {120 * MI}; time.sleep(int(sys.argv[1]))")
+    run("timeout", "60", *hold, "0")  # So that its files are in our cache, and not in the holder's.
+    node.start(holder, *hold, "100")
     eventually(lambda: used(node, holder, "anon") > 120 * MI and used(node, reader) >= 160 * MI)
     time.sleep(2)  # The kernel's figures lag by up to that.
     reclaimer, held = node.agent.hands.reclaimer, used(node, holder, "anon", "active_file")
