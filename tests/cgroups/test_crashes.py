@@ -85,7 +85,7 @@ def test_memory_and_disk_settings_return_to_their_first_values(node):
         assert node.files() == first, f"killed before write {kills}"
         assert list(node.state.glob("*.json")) == []
 
-    assert kills >= (21 if node.is_v2 else 8)
+    assert kills >= (21 if node.is_v2 else 7)  # A soft limit that the kernel drops is tried only once.
     assert node.files() == first
 
 
