@@ -55,7 +55,7 @@ _ANNOTATIONS = {
     names.DISK_QOS: json.dumps(_BLOCKS),
     names.LIVE_CHANGE: json.dumps({"containers": [{"name": "app", "cpu": "200m", "memory": "256Mi"}]}),
 }
-_MUST_BE_ON = ("BECPUSuppress", "CPUBurst", "MemoryQoS", "DiskQoS", "CacheQoS", "SystemConfig", "LiveChanges")
+_MUST_BE_ON = ("BECPUSuppress", "CPUBurst", "DiskQoS", "CacheQoS", "SystemConfig", "LiveChanges")
 _SETTLE_SECONDS = 10
 # Enough threads that the adaptive policy reads as many files as it ever does.
 _SERVICE = """import threading, time
@@ -137,7 +137,8 @@ def cost(client: Client, count: int, spec: Json, is_real: bool, seconds: float) 
             time.sleep(seconds)
             figures = 100 * (cpu_seconds(pid) - before) / seconds, rig.memory_mib(pid)
             features = found.status.features if (found := client.get(NodeMetric, node)) else ()
-            if off := set(_MUST_BE_ON) - {each.name for each in features if each.mechanism != "off"}:
+            wanted = {*_MUST_BE_ON, *["MemoryQoS"] * (tree.hierarchy.version == 2)}  # v1 may have none of it.
+            if off := wanted - {each.name for each in features if each.mechanism != "off"}:
                 raise RuntimeError(f"not in force: {', '.join(sorted(off))}")
             return figures
 

@@ -87,9 +87,11 @@ class Hierarchy:
         top = self.file(directory, name)
         for file in (top, *(file for _, file in self.below(top))):
             try:
-                yield from filter(None, map(int, Path(self._path(file)).read_bytes().split()))
+                with open(self._path(file), "rb", buffering=0) as listing:  # noqa: PTH123
+                    found = listing.readall().split()
             except OSError:
                 continue
+            yield from filter(None, map(int, found))
 
     @cached_property
     def is_container(self) -> bool:

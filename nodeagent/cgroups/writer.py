@@ -20,7 +20,10 @@ log = logging.getLogger(__name__)
 YOUNG_SECONDS = 3.0
 RECHECK_SECONDS = 1.5
 CALM_SECONDS = 9.5  # For the many files that neither of them writes again.
-_CONTESTED = (Knob.CPU_REQUEST, Knob.CPU_LIMIT, Knob.CPU_BURST, Knob.CPUS, Knob.IDLE, Knob.IDENTITY, Knob.MEMORY_LIMIT)
+_CONTESTED = (
+    *(Knob.CPU_REQUEST, Knob.CPU_LIMIT, Knob.CPU_BURST, Knob.CPUS, Knob.IDLE, Knob.IDENTITY),
+    *(Knob.MEMORY_LIMIT, Knob.SWAP_LIMIT),
+)
 _IN_USE = "it uses more memory than that"
 
 
@@ -48,6 +51,7 @@ class Writer:
     record: RestoreRecord
     dry_run: bool = False
     observe_only: bool = False
+    ignored: frozenset[Knob] = frozenset()  # The kernel has their files, but turns out to drop what is written.
     _watched: dict[Wish, _Watched] = field(default_factory=dict)
     _wishes: list[Wish] = field(default_factory=list)
 
@@ -92,9 +96,6 @@ class Writer:
         done = set(spare) - result.stuck.keys()
         self._keep_only(lambda file: file not in done)
         return result
-
-    def has_written(self, wish: Wish) -> bool:
-        return knobs.file_of(self.hierarchy, *wish.place) in self.record.entries
 
     def disown(self, files: Collection[str]) -> None:
         """Their values stay, as someone else's."""
@@ -182,8 +183,11 @@ class Writer:
 
     def _would_kill(self, change: Change) -> bool:
         """v2 grants a memory limit below use by killing. A live change does not, and nor does its undoing."""
-        owner = change.wish.owner if change.wish else self.record.entries[change.file].owner
-        if owner != Gate.LIVE or knobs.knob_of(change.file) is not Knob.MEMORY_LIMIT:
+        # Only a live change moves a limit that is already ours. A batch pod's first limit is set come what may.
+        is_live = (change.wish and change.wish.owner == Gate.LIVE) or self.record.first_value(
+            change.file, change.old
+        ) != change.old
+        if not is_live or knobs.knob_of(change.file) is not Knob.MEMORY_LIMIT:
             return False
         try:
             limit, directory = knobs.size_in(change.new), self.hierarchy.directory_of(change.file)
@@ -210,6 +214,7 @@ class Writer:
                     self.hierarchy.write(change.file, change.new)
                     # Recent kernels, and recent builds of old ones, take a soft limit and drop it.
                     if change.wish.knob is Knob.SOFT_LIMIT and self._read(change.file) == change.old:
+                        self.ignored |= {change.wish.knob}
                         raise OSError(errno.EOPNOTSUPP, "this kernel ignores it")
                 result.changes.append(change)
             except OSError as error:

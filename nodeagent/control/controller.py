@@ -46,7 +46,8 @@ class Round:
     @property
     def features(self) -> list[Feature]:
         """With what the kernel refused of cache QoS, which no cgroup's failure would tell."""
-        refused = [f"group {name}: {cause}" for name, cause in self.group_failures.items() if name in tuple(QoS)]
+        of_pods = self.plan.isolation.cache.groups.keys() - set(QoS)  # Each of those hears of it itself.
+        refused = [f"group {name or '/'}: {why}" for name, why in self.group_failures.items() if name not in of_pods]
         return [
             structs.replace(each, problem="; ".join(filter(None, (each.problem, *refused))))
             if refused and each.name == cache.NAME
@@ -67,7 +68,7 @@ class Hands:
     @classmethod
     def of(cls, writer: Writer, host: Host, resctrl: Resctrl, state_dir: Path, caps: Caps) -> "Hands":
         hierarchy = writer.hierarchy
-        grants = Grants(hierarchy, state_dir, dry_run=writer.dry_run, observe_only=writer.observe_only)
+        grants = Grants(hierarchy, state_dir, caps, dry_run=writer.dry_run, observe_only=writer.observe_only)
         return cls(
             Cookies(hierarchy, state_dir),
             Partitions(hierarchy, resctrl, state_dir),
@@ -93,6 +94,8 @@ class Controller:
         if leaving:
             gates = snapshot.settings.gates & (set() if forced else {Gate.BATCH_RESOURCE})
             snapshot = replace(snapshot, settings=Settings.of(NodeSLOSpec(), gates), applications={})
+        if ignored := self.writer.ignored:
+            snapshot = replace(snapshot, kernel=replace(snapshot.kernel, knobs=snapshot.kernel.knobs - ignored))
         snapshot, isolation = self.hands.isolator.decide(snapshot.as_of(now), now=now)
         plan = self._last = self._plan(snapshot, isolation)
         running = {each.directory for each in snapshot.residents}

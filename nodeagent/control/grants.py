@@ -15,6 +15,7 @@ from koord.config import live
 from koord.config.live import Containers, Request, Target
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.record import replace_file
+from nodeagent.facts.asks import Caps
 from nodeagent.facts.overrides import Override, Verdict
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
@@ -47,9 +48,11 @@ class _Ask(NamedTuple):
 
 
 class Grants:
-    def __init__(self, hierarchy: Hierarchy, state_dir: Path, *, dry_run: bool, observe_only: bool = False) -> None:
+    def __init__(
+        self, hierarchy: Hierarchy, state_dir: Path, caps: Caps, *, dry_run: bool, observe_only: bool = False
+    ) -> None:
         """An agent that only observes has undone every change, so it leaves no record."""
-        self._observe_only = observe_only
+        self._caps, self._observe_only = caps, observe_only
         self._hierarchy, self._path, self._dry_run = hierarchy, state_dir / FILE_NAME, dry_run
         self._pods: dict[str, dict[str, _Grant]] = {}
         self._saved: dict[str, dict[str, _Grant]] | None = {}
@@ -95,7 +98,7 @@ class Grants:
         verdicts, grants = [], {}
         for rank, verdict, containers in asks:
             grant = before.get(verdict.source_uid)
-            refusal = verdict.refusal or next(live_checks.refusals(snapshot, resident, containers), "")
+            refusal = verdict.refusal or next(live_checks.refusals(snapshot, resident, containers, self._caps), "")
             if not refusal and (grant is None or _memory_of(grant.containers) != _memory_of(containers)):
                 refusal = self._memory_refusal(resident, verdict, containers)
             elif not refusal:

@@ -71,6 +71,10 @@ def _live(snapshot: Snapshot) -> Decision:
     return Decision(decision.feature(Gate.LIVE, ()), [], {each: off for each in snapshot.residents if each.asks.live})
 
 
+def _added(snapshot: Snapshot) -> tuple[object, ...]:
+    return snapshot.cache, snapshot.disks, snapshot.overrides
+
+
 class Isolator:
     """Gathers the facts that only these strategies need, and only while one of them does."""
 
@@ -92,13 +96,15 @@ class Isolator:
                 self._cache = None
         given = (snapshot.residents, snapshot.settings, snapshot.node, snapshot.kernel, snapshot.requests)
         case = (*given, snapshot.layout.parents, snapshot.applications, snapshot.lost_applications, snapshot.all_cpus)
-        if self._last is None or is_due or case != self._last[0]:
+        last = self._last
+        if last is None or is_due or case != last[0]:
             self._cache = self._cache or cache_hardware.probe(self._host, self._resctrl)
             whole = replace(snapshot, cache=self._cache, disks=self._disks_for(snapshot))
             if snapshot.layout.pods is not None or Gate.LIVE not in snapshot.settings.gates:
                 whole = replace(whole, overrides=self._grants.settle(whole))
-            self._last = case, whole, Isolation.of(whole, self._caps)
-        _, known, isolation = self._last
+            is_same = last is not None and (case, *_added(whole)) == (last[0], *_added(last[1]))
+            last = self._last = last if last and is_same else (case, whole, Isolation.of(whole, self._caps))
+        _, known, isolation = last
         return replace(snapshot, cache=known.cache, disks=known.disks, overrides=known.overrides), isolation
 
     def _disks_for(self, snapshot: Snapshot) -> Disks:

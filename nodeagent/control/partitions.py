@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 FILE_NAME = "resctrl.json"
 FORMAT_VERSION = 1
-RECHECK_SECONDS = 10.0  # A child inherits its group, but `kubectl exec` starts a process in the root's.
+RECHECK_SECONDS = 30.0  # A child inherits its group, but `kubectl exec` starts a process in the root's.
 _PASSES = 3  # A thread may start another while we move it.
 
 _Place = tuple[str, Resident | None]

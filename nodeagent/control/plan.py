@@ -45,7 +45,7 @@ class Plan:
         ceiling, sets_limits = quota_ceiling(snapshot, suppression), Gate.BATCH_RESOURCE in snapshot.settings.gates
         for resident in snapshot.residents:
             most, period = (ceiling, long_period if is_close else None) if resident.is_suppressed else (None, None)
-            limits = _batch_limits(snapshot, resident, most, period) if sets_limits and resident.limits else []
+            limits = resident.worked_out(_batch_limits, snapshot.kernel.version, most, period) if sets_limits else []
             bursts = _bursts(resident, bursting)
             if override := snapshot.overrides.get(resident.uid):
                 changes = [_within(each, most) for each in live.wishes(resident, override, snapshot.kernel)]
@@ -92,17 +92,17 @@ def standing_limits(snapshot: Snapshot, is_recorded: Callable[[Wish], bool], cei
     wishes = (
         wish
         for each in snapshot.residents
-        for wish in _batch_limits(snapshot, each, ceiling if each.is_suppressed else None, None)
+        for wish in _batch_limits(each, snapshot.kernel.version, ceiling if each.is_suppressed else None, None)
     )
     return [wish for wish in wishes if wish.knob is not Knob.CPU_REQUEST and is_recorded(wish)]
 
 
-def _batch_limits(snapshot: Snapshot, resident: Resident, ceiling: int | None, period: int | None) -> list[Wish]:
+def _batch_limits(resident: Resident, version: int, ceiling: int | None, period: int | None) -> list[Wish]:
     if (limits := resident.limits) is None:
         return []
     children = ((directory, limits.containers.get(name, {})) for name, directory in resident.containers.items())
     whole = limits.pod
-    if snapshot.kernel.version == 1 and 0 < whole.get(Knob.CPU_LIMIT, 0) < limits.widest_native_millicores:
+    if version == 1 and 0 < whole.get(Knob.CPU_LIMIT, 0) < limits.widest_native_millicores:
         whole = whole | {Knob.CPU_LIMIT: limits.widest_native_millicores}  # Or that container could not start.
     return [
         Wish(directory, knob, min(amount, ceiling or amount), period=period)

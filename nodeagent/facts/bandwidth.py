@@ -18,6 +18,7 @@ class _Last:
     resident: Resident
     quota: Bandwidth | None  # None if it is unlimited.
     at: float
+    file: str  # The quota's.
     throttled_periods: int | None = None
     cpu_nanoseconds: int | None = None
     was_ours: bool = False
@@ -38,7 +39,12 @@ class BandwidthMeter:
                 last = known.get(directory)
                 with suppress(OSError, ValueError):
                     if last is None or last.resident is not resident:
-                        last = _Last(resident, self._quota(directory), now)
+                        last = _Last(
+                            resident,
+                            self._quota(directory),
+                            now,
+                            knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT),
+                        )
                     self._last[directory] = last
                     if directory == resident.directory:
                         self._follow(directory, last, always=is_scaling)
@@ -51,7 +57,7 @@ class BandwidthMeter:
 
     def _follow(self, directory: str, last: _Last, *, always: bool = False) -> None:
         """Reads the quota again while it is ours, and once more after."""
-        is_ours = knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT) in self._record.entries
+        is_ours = last.file in self._record.entries
         if always or is_ours or last.was_ours:
             last.quota, last.was_ours = self._quota(directory), is_ours
 

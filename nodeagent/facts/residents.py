@@ -4,14 +4,16 @@ import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from operator import attrgetter
+from typing import Any
 
 from koord.api import classes, names
 from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import QoS, Tier
-from koord.api.pod import Container
+from koord.api.meta import T
+from koord.api.pod import PodSpec
 from nodeagent.cgroups import knobs
 from nodeagent.cgroups.discovery import Layout, container_directories
 from nodeagent.cgroups.hierarchy import Hierarchy
@@ -19,7 +21,7 @@ from nodeagent.cgroups.knobs import Knob
 from nodeagent.cgroups.record import RestoreRecord
 from nodeagent.facts.asks import Asks, Caps
 from nodeagent.facts.pods import LocalPod
-from nodeagent.strategies.batch_limits import Limits, batch_limits
+from nodeagent.strategies.batch_limits import Limits, Settings, batch_limits
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,9 @@ class Resident:
     is_being_resized: bool
     container_limits: dict[str, Amounts]  # Before any live change. Zero is none.
     memory_requests: dict[str, int]  # Lent memory too. The pod's has no name.
+    native_limits: dict[str, Amounts]  # By directory.
     pinned_by_kubelet: frozenset[int] = frozenset()
+    _memo: dict[object, tuple[object, Any]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, pod: LocalPod, directory: str, containers: dict[str, str], ratio: Fraction, caps: Caps) -> "Resident":
@@ -49,6 +53,8 @@ class Resident:
         tier, label, limits = classes.tier(pod), classes.declared_qos(pod), batch_limits(pod, ratio)
         is_batch = tier is Tier.BEST_EFFORT or label is QoS.BE or limits is not None
         kinds = (names.NATIVE, names.BATCH, names.MID) if limits else (names.NATIVE,)
+        requests = {"": pod.spec.request} | {each.name: each.resources.request for each in pod.spec.all_containers}
+        native = {each.name: Amounts.read(each.resources.limit) for each in pod.spec.all_containers}
         return cls(
             pod,
             directory,
@@ -61,14 +67,10 @@ class Resident:
             Amounts.read(pod.spec.request, names.MID) if limits else Amounts(),
             Amounts.read(pod.spec.request).millicores,
             pod.is_being_resized,
-            {each.name: _limits_of(each, limits) for each in pod.spec.all_containers},
-            {
-                name: sum(Amounts.read(request, each).bytes for each in kinds)
-                for name, request in (
-                    ("", pod.spec.request),
-                    *((each.name, each.resources.request) for each in pod.spec.all_containers),
-                )
-            },
+            {name: _tightened(its, limits.containers.get(name, {}) if limits else {}) for name, its in native.items()},
+            {name: sum(Amounts.read(request, each).bytes for each in kinds) for name, request in requests.items()},
+            {its: native.get(name, ZERO) for name, its in containers.items()}
+            | {directory: pod_limit(pod.spec, native, native)},
         )
 
     @property
@@ -87,23 +89,14 @@ class Resident:
 
     def native_limit_at(self, directory: str) -> Amounts:
         """What the spec has the kubelet or the runtime write to one of its cgroups. Zero is none."""
-        own = {each.name: Amounts.read(each.resources.limit) for each in self.pod.spec.all_containers}
-        if directory != self.directory:
-            return next((own.get(name, ZERO) for name, its in self.containers.items() if its == directory), ZERO)
-        return self.total(own, own)
+        return self.native_limits.get(directory, ZERO)
 
-    def total(self, limits: Mapping[str, Amounts], first: Mapping[str, Amounts]) -> Amounts:
-        """The pod's limits, by the kubelet's formula. Where the `first` ones left it unlimited, it stays so."""
-        spec = self.pod.spec
-        whole, overhead = Amounts.read(spec.resources.limit), Amounts.of(spec.overhead)
-
-        def total(unit: Callable[[Amounts], int]) -> int:
-            if not (unit(whole) or all(map(unit, first.values()))):
-                return 0
-            peak = spec.peak(lambda each: unit(limits[each.name]), 0)
-            return (max(unit(whole), peak) if limits != first else unit(whole) or peak) + unit(overhead)
-
-        return Amounts(total(attrgetter("millicores")), total(attrgetter("bytes")))
+    def worked_out(self, function: Callable[..., T], *arguments: object) -> T:
+        """`function(self, *arguments)`, which is called again only when the arguments change. It must be pure."""
+        if (known := self._memo.get(function)) is None or known[0] != arguments:
+            known = self._memo[function] = arguments, function(self, *arguments)
+        result: T = known[1]
+        return result
 
     def part_at(self, directory: str) -> str:
         """What to call one of its cgroups."""
@@ -111,8 +104,20 @@ class Resident:
         return "the pod" if directory == self.directory else f"container {name}" if name else "an unnamed container"
 
 
-def _limits_of(container: Container, lent: Limits | None) -> Amounts:
-    native, ours = Amounts.read(container.resources.limit), lent.containers.get(container.name, {}) if lent else {}
+def pod_limit(spec: PodSpec, limits: Mapping[str, Amounts], first: Mapping[str, Amounts]) -> Amounts:
+    """From its containers', by the kubelet's formula. Where the `first` ones left it unlimited, it stays so."""
+    whole, overhead = Amounts.read(spec.resources.limit), Amounts.of(spec.overhead)
+
+    def total(unit: Callable[[Amounts], int]) -> int:
+        if not (unit(whole) or all(map(unit, first.values()))):
+            return 0
+        peak = spec.peak(lambda each: unit(limits[each.name]), 0)
+        return (max(unit(whole), peak) if limits != first else unit(whole) or peak) + unit(overhead)
+
+    return Amounts(total(attrgetter("millicores")), total(attrgetter("bytes")))
+
+
+def _tightened(native: Amounts, ours: Settings) -> Amounts:
     return Amounts(ours.get(Knob.CPU_LIMIT, native.millicores), ours.get(Knob.MEMORY_LIMIT, native.bytes))
 
 

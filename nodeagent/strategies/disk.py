@@ -39,6 +39,7 @@ _MECHANISMS = {
     Knob.COST_MODEL: "ioCost",
 }
 _ON_V1 = "; on cgroup v1 a throttle holds for each container by itself, and misses buffered writes"
+_OPERATION_BYTES = 8192
 _NO_LIMITS = slo.IoLimits()
 _LATENCY_MICROSECONDS, _LATENCY_PERCENT = 3000, 95
 
@@ -60,7 +61,7 @@ def decide(snapshot: Snapshot, caps: Caps) -> Decision:
     notices: dict[Resident, list[Notice]] = {}
     for resident in snapshot.residents:
         own: list[Wish] = []
-        if resident in asking:
+        if resident.asks.blocks and not resident.asks.opts_out:
             own, notices[resident] = _asked_by(resident, snapshot, with_cost, caps)
         wishes += own
         if kernel.version == 1:
@@ -80,7 +81,8 @@ def _asked_by(
     allowed = [_at_least(each, caps) for each in asked]
     notices = [decision.no_effect(f"a part of {names.DISK_QOS}", each) for each in dict.fromkeys(problems)]
     if allowed != asked:
-        notices.append(decision.capped(names.DISK_QOS, [f"no rate goes below {caps.least_disk_bps} bytes a second"]))
+        floors = f"{caps.least_disk_bps} bytes or {least_rate(Knob.READ_IOPS, caps)} operations"
+        notices.append(decision.capped(names.DISK_QOS, [f"no rate goes below {floors} a second"]))
     return allowed, notices
 
 
@@ -102,14 +104,15 @@ def _handed_down(resident: Resident, above: list[Wish], snapshot: Snapshot) -> I
                 yield Wish(directory, knob, amount, NAME, key=key)
 
 
-def _at_least(wish: Wish, caps: Caps) -> Wish:
+def least_rate(knob: Knob, caps: Caps) -> int:
     """A trickle would hold up a shared filesystem's journal, and with it the pod's neighbours."""
-    is_low = (
-        wish.knob in (Knob.READ_BPS, Knob.WRITE_BPS)
-        and isinstance(wish.amount, int)
-        and wish.amount < caps.least_disk_bps
-    )
-    return wish._replace(amount=caps.least_disk_bps) if is_low else wish
+    if knob in (Knob.READ_IOPS, Knob.WRITE_IOPS):
+        return caps.least_disk_bps // _OPERATION_BYTES
+    return caps.least_disk_bps if knob in (Knob.READ_BPS, Knob.WRITE_BPS) else 0
+
+
+def _at_least(wish: Wish, caps: Caps) -> Wish:
+    return wish._replace(amount=max(wish.amount, least_rate(wish.knob, caps))) if isinstance(wish.amount, int) else wish
 
 
 def _resolved(
@@ -172,6 +175,8 @@ def _cost(blocks: list[tuple[Disk, slo.IoLimits]], kernel: Kernel, problems: lis
     for disk, given in dict(reversed(blocks)).items():
         if any(getattr(given, name) for name in _THROTTLES):
             problems.append("the kernel does not throttle cgroupRoot")
+        if (given.io_weight_percent or 100) < 100:
+            problems.append("cgroupRoot has no siblings, and so no weight")
         targets = (
             ("r", given.read_latency_percent, given.read_latency),
             ("w", given.write_latency_percent, given.write_latency),

@@ -6,7 +6,7 @@ from koord.api.amounts import Amounts
 from nodeagent.cgroups.knobs import Bound, Knob, Wish
 from nodeagent.facts.kernel import Kernel
 from nodeagent.facts.overrides import Override
-from nodeagent.facts.residents import Resident
+from nodeagent.facts.residents import Resident, pod_limit
 from nodeagent.gates import Gate
 
 DISK_KNOBS = {
@@ -28,10 +28,18 @@ def limits_of(resident: Resident, override: Override | None) -> dict[str, Amount
 
 
 def pod_total(resident: Resident, limits: Mapping[str, Amounts]) -> Amounts:
-    return resident.total(limits, resident.container_limits)
+    return pod_limit(resident.pod.spec, limits, resident.container_limits)
 
 
-def wishes(resident: Resident, override: Override, kernel: Kernel) -> Iterator[Wish]:
+def wishes(resident: Resident, override: Override, kernel: Kernel) -> list[Wish]:
+    return resident.worked_out(_all_wishes, override, kernel)
+
+
+def _all_wishes(resident: Resident, override: Override, kernel: Kernel) -> list[Wish]:
+    return list(_wishes(resident, override, kernel))
+
+
+def _wishes(resident: Resident, override: Override, kernel: Kernel) -> Iterator[Wish]:
     """During a resize the kubelet's own quotas come first, or v1 would refuse them."""
     sets_cpu = not resident.is_being_resized and any(each.millicores for each in override.containers.values())
     total = pod_total(resident, limits_of(resident, override))

@@ -7,6 +7,7 @@ from msgspec import structs
 from koord.api.cpuset import format_cpuset
 from koord.config.live import Containers, DiskLimit, NewLimits
 from nodeagent.cgroups.knobs import Knob
+from nodeagent.facts.asks import Caps
 from nodeagent.facts.overrides import Override
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
@@ -15,7 +16,7 @@ from nodeagent.strategies import disk, live, suppress
 _MI = 2**20
 
 
-def refusals(snapshot: Snapshot, resident: Resident, asked: Containers) -> Iterator[str]:
+def refusals(snapshot: Snapshot, resident: Resident, asked: Containers, caps: Caps) -> Iterator[str]:
     """All but those for memory, which take a measurement."""
     if resident.asks.opts_out:
         yield "the pod has opted out"
@@ -31,6 +32,8 @@ def refusals(snapshot: Snapshot, resident: Resident, asked: Containers) -> Itera
                 snapshot.disks.of_device(each.device)
             except ValueError as error:
                 yield f"container {name}: {error}"
+            if 0 < each.value < (least := disk.least_rate(live.DISK_KNOBS[each.field], caps)):
+                yield f"container {name}: {each.field} is {each.value}, below the administrator's floor of {least}"
 
 
 def memory_refusals(resident: Resident, asked: Containers, in_use: Mapping[str, int]) -> Iterator[str]:

@@ -97,7 +97,8 @@ def _feature(snapshot: Snapshot, wishes: list[Wish], sums: _Sums, *, reclaims: b
         if Knob.MEMORY_MIN in kernel.knobs:
             mechanisms.add("protection")
         elif not problems:
-            problems.append("on cgroup v1 it does nothing unless a service's class has lowLimitPercent")
+            unless = " unless a service's class has lowLimitPercent" if Knob.SOFT_LIMIT in kernel.knobs else ""
+            problems.append(f"on cgroup v1 it does nothing{unless}")
     root = snapshot.layout.tiers.get(Tier.GUARANTEED, "")
     summary = _summary(sums[root, Knob.MEMORY_MIN], sums[root, Knob.MEMORY_LOW])
     return decision.feature(NAME, mechanisms, summary, problems)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nodeagent.control.account import account_for
-from nodeagent.control.partitions import FILE_NAME
+from nodeagent.control.partitions import FILE_NAME, RECHECK_SECONDS
 from nodeagent.gates import ON_BY_DEFAULT, Gate
 from tests.cgroups.node import ALL_CPUS
 from tests.resctrl_tree import AMD, INTEL, ResctrlTree, asking, classes
@@ -112,7 +112,7 @@ def test_a_later_mount_is_noticed_and_so_is_a_later_process(node):
     assert (cache_feature(node.tick(5)).problem, tree.threads("BE")) == ("", threads)
 
     threads |= sleep_in(node, app)
-    node.tick(5)
+    node.tick(int(RECHECK_SECONDS) // 2)
     assert tree.threads("BE") == threads
 
 

@@ -74,6 +74,10 @@ def test_v1_gives_batch_work_a_soft_limit_and_reports_all_that_the_kernel_cannot
         "throttlingPercent takes cgroup v2",
         "oomKillGroup takes cgroup v2",
     ]
+    if not node.keeps_soft_limits():
+        later = node.tick()
+        assert (later.result.failures, feature(later, "MemoryQoS").mechanism) == ({}, "off")
+        assert "reclaimed first" not in feature(later, "MemoryQoS").problem
 
 
 def test_an_annotation_protects_its_pod_for_as_long_as_the_pod_is_there(node):

@@ -1,6 +1,7 @@
 """Memory, disk, cache and kernel settings, from the ConfigMap and annotations to real pods. No test loads a disk."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -24,15 +25,14 @@ def start(namespace, work, **fields):
     return running_pod(namespace)
 
 
-def times_ignored():
-    return sum("soft_limit_in_bytes: this kernel ignores it" in each for each in events("node2", "CgroupWriteFailed"))
-
-
-def protects(pod, size, ignored_before):
+def protects(pod, size):
     """v1 has only a soft limit on batch work. The newest kernels drop even that, and then the node has to say so."""
     if IS_V2:
         return held_by(pod, "app")["low"] == str(size)
-    return held("node2", TIER)["soft"] == "0" or times_ignored() > ignored_before
+    told = [*events("node2", "SettingIgnored"), *events("web", "AnnotationIgnored", pod["metadata"]["namespace"])]
+    return held("node2", TIER)["soft"] == "0" or any(
+        re.search("LimitPercent takes cgroup v2(;|$)", each) for each in told
+    )
 
 
 def test_until_an_administrator_allows_them_live_changes_change_nothing(namespace):
@@ -59,7 +59,7 @@ def test_memory_and_disk_settings_reach_a_pod_from_the_configmap_and_annotations
     device, number = disk()
     work = container(**SERVICE, volumeMounts=[{"name": "data", "mountPath": "/data", "readOnly": True}])
     pod = start(namespace, work, volumes=[{"name": "data", "hostPath": {"path": ON_A_DISK}}])
-    before, ignored = state(), times_ignored()
+    before = state()
     blocks = [{"type": "device", "name": device, "ioCfg": {"readBPS": 300 * MI, "writeIOPS": 20_000}}]
     classes = {
         "lsClass": {"memoryQOS": {"enable": True, "lowLimitPercent": 50}},
@@ -68,14 +68,13 @@ def test_memory_and_disk_settings_reach_a_pod_from_the_configmap_and_annotations
 
     settings(resource_qos={"clusterStrategy": classes})
 
-    assert eventually(lambda: protects(pod, 16 * MI, ignored))
+    assert eventually(lambda: protects(pod, 16 * MI))
     assert eventually(lambda: held("node2", TIER).get("write_iops")) == f"{number} 20000"
     assert held("node2", TIER)["read_bps"] == f"{number} {300 * MI}"
     assert eventually(lambda: features("node2")["DiskQoS"]["mechanism"] == "throttle")
     settings()
     assert eventually(lambda: state() == before)
 
-    ignored = times_ignored()
     ((_, application),) = yaml_text.load_documents((EXAMPLES / "memory-qos.yaml").read_text())
     (trait,) = application["spec"]["components"][0]["traits"]
     blocks = [
@@ -87,7 +86,7 @@ def test_memory_and_disk_settings_reach_a_pod_from_the_configmap_and_annotations
         f"{names.DISK_QOS}={json.dumps({'blocks': blocks})}",
     )
 
-    assert eventually(lambda: protects(pod, 32 * MI, ignored))
+    assert eventually(lambda: protects(pod, 32 * MI))
     assert eventually(lambda: held_by(pod).get("write_bps")) == f"{number} {200 * MI}"
     assert eventually(lambda: "no block device '/dev/none'" in str(events("web", "AnnotationIgnored", namespace)))
     told = koordctl("explain", "pod", "web", "-n", namespace).stdout

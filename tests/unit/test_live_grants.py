@@ -16,6 +16,7 @@ from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.cgroups.writer import Result
 from nodeagent.control import outcomes
 from nodeagent.control.grants import FILE_NAME, MAX_REPORTED, Grants
+from nodeagent.facts.asks import Caps
 from nodeagent.facts.disks import Disk, Disks
 from nodeagent.facts.kernel import Kernel
 from nodeagent.facts.snapshot import Bandwidth
@@ -68,9 +69,9 @@ def seen(pod, *requests, **fields):
 
 
 class Agent:
-    def __init__(self, folder, *, dry_run=False):
+    def __init__(self, folder, *, dry_run=False, least_disk_bps=0):
         self.folder = folder
-        self.grants = Grants(Hierarchy(folder, 2), folder, dry_run=dry_run)
+        self.grants = Grants(Hierarchy(folder, 2), folder, Caps(least_disk_bps=least_disk_bps), dry_run=dry_run)
 
     def uses(self, directory, size):
         files = {"memory.current": size + GI, "memory.stat": f"inactive_file {GI}"}
@@ -273,3 +274,19 @@ def test_any_objects_in_any_order_come_to_the_same_wishes_and_one_for_each_place
 
     assert first == second
     assert len({each.place for each in plan.wishes}) == len(plan.wishes)
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "phase"),
+    [
+        ("device_write_bps", 65_535, "Refused"),
+        ("device_write_bps", 65_536, "Applied"),
+        ("device_write_iops", 7, "Refused"),
+        ("device_write_iops", 8, "Applied"),
+        pytest.param("device_write_iops", 0, "Applied", id="no limit"),
+    ],
+)
+def test_a_trickle_is_refused(tmp_path, field, value, phase):
+    asked = change(blkio={field: [{"device": "254:0", "value": value}]})
+
+    assert [each for each, _ in Agent(tmp_path, least_disk_bps=65_536).told(asked)[0]] == [phase]
