@@ -7,16 +7,20 @@ MAX_CPUS = 8192
 _RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
 
 
-@lru_cache(maxsize=64)
-def parse_cpuset(text: str) -> frozenset[int]:
-    if not text.strip():
-        return frozenset()
+def mask_of(text: str) -> int:
+    """A bit for each CPU. A set of thousands would take a thousand times the room. Raises ValueError."""
     mask = 0
-    for part in text.split(","):
+    for part in text.split(",") if text.strip() else ():
         found = _RANGE.fullmatch(part.strip())
         if found is None or not (first := int(found[1])) <= (last := int(found[2] or found[1])) < MAX_CPUS:
             raise ValueError(f"{text[:64]!r} is not a list of CPUs below {MAX_CPUS}, such as 0-3,8")
         mask |= (2 << last) - (1 << first)
+    return mask
+
+
+@lru_cache(maxsize=64)
+def parse_cpuset(text: str) -> frozenset[int]:
+    mask = mask_of(text)
     return frozenset(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)
 
 

@@ -23,6 +23,7 @@ def load_object(text: str) -> Json:
             value = msgspec.json.decode(text)
         except msgspec.ValidationError:  # A number such as 1e400. As infinity, it is refused by its field's name.
             value = json.loads(text)
+            json.dumps(value, ensure_ascii=False).encode()  # Unlike msgspec, it lets half a surrogate pair through.
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None
     if not is_shallow(value, _MAX_DEPTH):

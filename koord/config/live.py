@@ -7,7 +7,7 @@ from msgspec import structs
 
 from koord.api import quantity
 from koord.api.cgroups import Cgroups, ContainerChange, NamedChange, PodChange
-from koord.api.cpuset import MAX_CPUS, parse_cpuset
+from koord.api.cpuset import MAX_CPUS, mask_of
 from koord.api.meta import Struct
 from koord.api.quantity import INT64_MAX, Quantity
 from koord.config import lenient
@@ -15,6 +15,7 @@ from koord.config import lenient
 ANNOTATION = "annotation"  # The source's name, where it is no object.
 POD, DEPLOYMENT = "pod", "deployment"
 _MILLICORES = (10, MAX_CPUS * 1000)  # The kernel has no quota under a hundredth of the period.
+_MAX_CPUS_LENGTH = 2048
 _BYTES = (2**20, INT64_MAX)
 
 
@@ -29,7 +30,7 @@ class NewLimits(Struct, frozen=True, kw_only=True):
 
     millicores: int = 0
     bytes: int = 0
-    cpus: frozenset[int] = frozenset()
+    cpus: str = ""  # As a list. It is expanded only once it is known to fit the node.
     disks: tuple[DiskLimit, ...] = ()
 
 
@@ -121,7 +122,7 @@ def _limits(given: ContainerChange) -> NewLimits:
     limits = NewLimits(
         millicores=_amount("cpu", given.cpu, quantity.milli, _MILLICORES, f"10m to {MAX_CPUS}"),
         bytes=_amount("memory", given.memory, quantity.whole, _BYTES, "1Mi to 8Ei"),
-        cpus=parse_cpuset("" if given.cpus is None else str(given.cpus)),
+        cpus=_cpus("" if given.cpus is None else str(given.cpus)),
         disks=tuple(
             DiskLimit(field, each.device[:256], _amount(field, each.value, _rate, (0, INT64_MAX), "0 to 8Ei"))
             for field, devices in structs.asdict(given.blkio).items()
@@ -131,6 +132,12 @@ def _limits(given: ContainerChange) -> NewLimits:
     if limits == NewLimits():
         raise ValueError("it has none of cpu, memory, cpuset-cpus and blkio")
     return limits
+
+
+def _cpus(text: str) -> str:
+    if len(text) > _MAX_CPUS_LENGTH:
+        raise ValueError(f"cpuset-cpus is over {_MAX_CPUS_LENGTH} characters long")
+    return "".join(text.split()) if mask_of(text) else ""
 
 
 def _rate(given: Quantity) -> int:

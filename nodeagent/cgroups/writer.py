@@ -24,6 +24,7 @@ _CONTESTED = (
     *(Knob.CPU_REQUEST, Knob.CPU_LIMIT, Knob.CPU_BURST, Knob.CPUS, Knob.IDLE, Knob.IDENTITY),
     *(Knob.MEMORY_LIMIT, Knob.SWAP_LIMIT),
 )
+_HIGH_STEP_BYTES = 2**28
 _IN_USE = "it uses more memory than that"
 
 
@@ -195,10 +196,27 @@ class Writer:
         except (OSError, ValueError):
             return False
 
+    def _eased(self, change: Change) -> Change:
+        """The kernel reclaims down to a new high mark before the write returns, so that comes down a step a round."""
+        if change.wish is None or change.wish.knob is not Knob.MEMORY_HIGH:
+            return change
+        try:
+            level = min(knobs.size_in(change.old), counters.memory_held(self.hierarchy, change.wish.directory))
+        except (OSError, ValueError):
+            return change
+        step = knobs.spell(self.hierarchy, change.wish._replace(amount=int(level) - _HIGH_STEP_BYTES))
+        return change._replace(new=max(change.new, step, key=knobs.size_in))
+
     def _write(self, changes: list[Change], result: Result) -> None:
         for change in (fatal := list(filter(self._would_kill, changes))):
             self._failed(change, OSError(errno.EBUSY, _IN_USE), result)
-        changes = [each for each in changes if each not in fatal]
+        # Where a limit has to wait, a throttle that follows from it would stall the container for good.
+        spared = {
+            knobs.file_of(self.hierarchy, self.hierarchy.directory_of(each.file), Knob.MEMORY_HIGH) for each in fatal
+        }
+        changes = [
+            self._eased(each) for each in changes if each not in fatal and not (each.wish and each.file in spared)
+        ]
         try:
             self.record.note(changes)
         except OSError as error:

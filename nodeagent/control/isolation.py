@@ -17,7 +17,7 @@ from nodeagent.facts import cache as cache_hardware
 from nodeagent.facts import disks
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.cache import CacheHardware
-from nodeagent.facts.disks import Disks
+from nodeagent.facts.disks import Disks, Found
 from nodeagent.facts.host import Host
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
@@ -116,14 +116,20 @@ class Isolator:
         if self._disks is None:
             found = disks.read(self._host.sys)
             self._disks = replace(found, with_cost=self._with_cost(snapshot, found))
-        volumes = {
-            (each.uid, name): disks.find_volume(self._disks, self._hierarchy, self._host, each, name)
-            for each in asking
-            for name in {block.name or "" for block in each.asks.blocks if block.type == "podvolume"}
-        }
-        # While its container restarts, a volume is where it was.
-        before = self._last[1].disks.volumes if self._last else {}
-        return replace(self._disks, volumes={key: found or before.get(key, ()) for key, found in volumes.items()})
+        asked = {(each, block.name or "") for each in asking for block in each.asks.blocks if block.type == "podvolume"}
+        return replace(
+            self._disks, volumes={(each.uid, name): self._volume(self._disks, each, name) for each, name in asked}
+        )
+
+    def _volume(self, present: Disks, resident: Resident, name: str) -> Found | str:
+        """It is looked for again only when the pod changes. While its container restarts, it is where it was."""
+        last = self._last[1] if self._last else None
+        known = last.disks.volumes.get((resident.uid, name), ()) if last else ()
+        if not isinstance(known, str) and not all(present.find(each.number) == (each,) for each in known):
+            known = ()
+        if known and not isinstance(known, str) and last and resident in last.residents:
+            return known
+        return disks.find_volume(present, self._hierarchy, self._host, resident, name) or known
 
     def _limits_disks(self, snapshot: Snapshot) -> bool:
         asked = [

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from koord.api import names
 from koord.api.cgroups import NodeResult, Phase
-from koord.api.cpuset import format_cpuset
 from koord.api.quantity import canonical, format_millicores
 from koord.config.live import ANNOTATION, NewLimits
 from koord.kube.events import Notice
@@ -67,7 +66,7 @@ def notices(override: Override, its: tuple[NodeResult, ...]) -> Iterator[Notice]
         by = " and ".join(map(title, override.sources))
         for name, new in override.containers.items():
             if new.cpus:
-                yield Notice("CPUSetBind", f"{by} binds container {name} to CPUs {format_cpuset(new.cpus)}", False)
+                yield Notice("CPUSetBind", f"{by} binds container {name} to CPUs {new.cpus}", False)
             if limits := ", ".join(_described(new)):
                 yield Notice("SuccessfulChange", f"{by} gives container {name} {limits}", False)
 

@@ -38,7 +38,7 @@ class Reclaimer:
         self._files.sweep(now=now)
         for directory, marks in self.watermarks.items():
             try:
-                if (used := int(self._files.read(directory, "memory.current"))) > marks.start:
+                if (used := counters.memory_held(self._files, directory)) > marks.start:
                     self._shrink(directory, used, marks)
             except (OSError, ValueError) as error:
                 log.debug("cannot reclaim", extra={"cgroup": directory, "error": error})
@@ -54,7 +54,7 @@ class Reclaimer:
             except OSError as error:
                 if error.errno != errno.EAGAIN:  # Which says that less was freed.
                     raise
-            before, used = used, int(self._files.read(directory, "memory.current"))
+            before, used = used, counters.memory_held(self._files, directory)
             if used >= before:  # Nothing is left to take, or the container grows as fast, maybe with no cache at all.
                 return
             self.reclaimed_bytes += before - used

@@ -14,7 +14,7 @@ from nodeagent.facts.host import Host
 from nodeagent.facts.residents import Resident
 
 _MAX_DEPTH = 16
-_MAX_PROCESSES = 8
+_MAX_MOUNTS, _MAX_PROCESSES = 4, 4
 _MAX_MOUNTINFO_BYTES = 2**20
 # Device mapper joins a volume's names with a hyphen, and doubles those within them.
 _LOGICAL_VOLUME = re.compile(r"((?:[^-]|--)+)-((?:[^-]|--)+)(-.*)?")
@@ -99,7 +99,7 @@ def find_volume(disks: Disks, hierarchy: Hierarchy, host: Host, resident: Reside
     if not host.shares_pids:
         return "finding a volume's disk needs agent.hostPID"
     found: Found | str = ()
-    for container, path in mounts:
+    for container, path in mounts[:_MAX_MOUNTS]:
         processes = hierarchy.members(resident.containers[container]) if container in resident.containers else ()
         for process in islice(processes, _MAX_PROCESSES):  # One may have other mounts, as the runtime's own has.
             with suppress(OSError), (host.proc / str(process) / "mountinfo").open(errors="replace") as file:
@@ -112,6 +112,8 @@ def _mounted_at(path: str, mountinfo: str, disks: Disks, name: str) -> Found | s
     wanted = posixpath.normpath(f"/{path.lstrip('/')}")  # As the runtime does.
     places = {wanted, re.sub("^/var/run(?=/|$)", "/run", wanted)}  # A link in most images.
     for line in reversed(mountinfo.split("\n")):
+        if "\\" not in line and not any(f" {each} " in line for each in places):
+            continue
         before, after = (each.split(" ") for each in line.partition(" - ")[::2])
         if len(before) > 4 and len(after) > 1 and _ESCAPE.sub(lambda found: chr(int(found[1], 8)), before[4]) in places:
             # Btrfs makes up a number of its own, but names its device.

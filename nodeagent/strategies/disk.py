@@ -72,6 +72,15 @@ def decide(snapshot: Snapshot, caps: Caps) -> Decision:
     return Decision(decision.feature(NAME, mechanisms, f"on {', '.join(used[:16])}{note}", problems), wishes, notices)
 
 
+def tier_rates(snapshot: Snapshot) -> dict[tuple[Knob, str], int]:
+    """The throttles of beClass, by their disks' numbers."""
+    blocks = _resolved(
+        snapshot.settings.batch_blocks if Gate.DISK in snapshot.settings.gates else (), snapshot.disks, None, []
+    )
+    wishes = _limits("", blocks, snapshot.kernel, frozenset(), [])
+    return {(each.knob, each.key): each.amount for each in wishes if isinstance(each.amount, int)}
+
+
 def _asked_by(
     resident: Resident, snapshot: Snapshot, with_cost: frozenset[str], caps: Caps
 ) -> tuple[list[Wish], list[Notice]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from koord.api.amounts import Amounts
+from koord.api.cpuset import parse_cpuset
 from nodeagent.cgroups.knobs import Bound, Knob, Wish
 from nodeagent.facts.kernel import Kernel
 from nodeagent.facts.overrides import Override
@@ -56,7 +57,7 @@ def _wishes(resident: Resident, override: Override, kernel: Kernel) -> Iterator[
         if new.bytes:
             yield from _memory(directory, new.bytes, kernel)
         if new.cpus:
-            yield Wish(directory, Knob.CPUS, new.cpus, Gate.LIVE)
+            yield Wish(directory, Knob.CPUS, parse_cpuset(new.cpus), Gate.LIVE)
         yield from (
             Wish(directory, DISK_KNOBS[each.field], each.value, Gate.LIVE, key=each.device) for each in new.disks
         )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import structs
 
-from koord.api.cpuset import format_cpuset
+from koord.api.cpuset import format_cpuset, mask_of, parse_cpuset
 from koord.config.live import Containers, DiskLimit, NewLimits
 from nodeagent.cgroups.knobs import Knob
 from nodeagent.facts.asks import Caps
@@ -47,17 +47,18 @@ def memory_refusals(resident: Resident, asked: Containers, in_use: Mapping[str, 
             yield f"{part} uses {-(-used // _MI)}Mi of memory, which is above the new limit of {limit // _MI}Mi"
 
 
-def _cpu_problem(snapshot: Snapshot, resident: Resident, cpus: frozenset[int]) -> str:
-    if not cpus:
+def _cpu_problem(snapshot: Snapshot, resident: Resident, text: str) -> str:
+    if not text:
         return ""
-    if missing := cpus - snapshot.all_cpus:
-        return f"this node has no CPU {format_cpuset(missing)[:64]} for pods, only {format_cpuset(snapshot.all_cpus)}"
+    if missing := mask_of(text) & ~sum(1 << each for each in snapshot.all_cpus):
+        first = (missing & -missing).bit_length() - 1
+        return f"this node has no CPU {first} for pods, only {format_cpuset(snapshot.all_cpus)}"
     if resident.pinned_by_kubelet:
         return "the kubelet has pinned the pod's CPUs"
     if resident.is_suppressed and suppress.effective_policy(snapshot)[0] in ("cpuset", "adaptive"):
         return "CPU Suppress chooses the CPUs of BestEffort pods"
     others = (each.pinned_by_kubelet | each.asks.pinned for each in snapshot.residents if each is not resident)
-    if taken := cpus & snapshot.node.withheld_cpus.union(*others):
+    if taken := parse_cpuset(text) & snapshot.node.withheld_cpus.union(*others):
         return f"CPU {format_cpuset(taken)} is reserved, or pinned to another pod"
     return ""
 
@@ -83,11 +84,15 @@ def merge(
 
 def _fields(
     snapshot: Snapshot, resident: Resident, containers: Containers
-) -> Iterator[tuple[tuple[str, str, str], int | frozenset[int]]]:
+) -> Iterator[tuple[tuple[str, str, str], int | str]]:
     """Less the CPUs and disks that the node has lost since they were granted."""
+    # On v1 the tier's throttles are in the same files as the container's own.
+    ceilings = disk.tier_rates(snapshot) if snapshot.kernel.version == 1 and resident.is_suppressed else {}
     for name, new in containers.items():
-        cpus = frozenset() if _cpu_problem(snapshot, resident, new.cpus) else new.cpus
-        plain: dict[str, int | frozenset[int]] = {"millicores": new.millicores, "bytes": new.bytes, "cpus": cpus}
+        cpus = "" if _cpu_problem(snapshot, resident, new.cpus) else format_cpuset(parse_cpuset(new.cpus))
+        plain: dict[str, int | str] = {"millicores": new.millicores, "bytes": new.bytes, "cpus": cpus}
         yield from (((name, field, ""), value) for field, value in plain.items() if value)
         for each in new.disks:
-            yield from (((name, each.field, its.number), each.value) for its in snapshot.disks.find(each.device))
+            for its in snapshot.disks.find(each.device):
+                rates = (each.value, ceilings.get((live.DISK_KNOBS[each.field], its.number), 0))
+                yield (name, each.field, its.number), min(filter(None, rates), default=0)

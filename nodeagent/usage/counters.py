@@ -36,10 +36,13 @@ def cold_cache(hierarchy: Hierarchy, directory: str) -> int:
     return _sum(hierarchy.read(directory, "memory.stat"), f"{'total_' * (hierarchy.version == 1)}inactive_file")
 
 
+def memory_held(hierarchy: Hierarchy, directory: str) -> int:
+    return int(hierarchy.read(directory, "memory.current" if hierarchy.version == 2 else "memory.usage_in_bytes"))
+
+
 def working_set(hierarchy: Hierarchy, directory: str) -> int:
     """What `kubectl top` shows."""
-    name = "memory.current" if hierarchy.version == 2 else "memory.usage_in_bytes"
-    return int(hierarchy.read(directory, name)) - cold_cache(hierarchy, directory)
+    return memory_held(hierarchy, directory) - cold_cache(hierarchy, directory)
 
 
 def cpu_nanoseconds(hierarchy: Hierarchy, directory: str) -> int:

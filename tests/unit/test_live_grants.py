@@ -1,6 +1,7 @@
 """Which live changes a node grants, what they come to, and what is told of them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -287,6 +288,17 @@ def test_any_objects_in_any_order_come_to_the_same_wishes_and_one_for_each_place
     ],
 )
 def test_a_trickle_is_refused(tmp_path, field, value, phase):
-    asked = change(blkio={field: [{"device": "254:0", "value": value}]})
+    asked = change(blkio={field: [{"device": "/dev/vda", "value": value}]})
 
     assert [each for each, _ in Agent(tmp_path, least_disk_bps=65_536).told(asked)[0]] == [phase]
+
+
+@pytest.mark.parametrize(("version", "asked", "given"), [(1, 0, 500), (1, 900, 500), (1, 100, 100), (2, 900, 900)])
+def test_no_change_lifts_the_throttle_of_the_batch_tier(agent, version, asked, given):
+    blocks = [{"type": "device", "name": "/dev/vda", "ioCfg": {"readBPS": 500}}]
+    slo = {"resourceQOSStrategy": {"beClass": {"blkioQOS": {"enable": True, "blocks": blocks}}}}
+    pod, kernel = replica(container()), replace(KERNEL, version=version)
+
+    override = agent.settle(change(blkio=rate("/dev/vda", asked)), pod=pod, slo=slo, kernel=kernel)
+
+    assert [each.value for each in override.containers["app"].disks] == [given]

@@ -1,6 +1,7 @@
 """Reading Cgroups objects and the annotation."""
 
 import json
+import pickle
 from contextlib import suppress
 
 import pytest
@@ -34,8 +35,8 @@ def written(value, field="device_write_bps"):
         pytest.param({"cpu": "2000m", "memory": "5Gi"}, NewLimits(millicores=2000, bytes=5 * GI), id="quantities"),
         pytest.param({"cpu": 0.5, "memory": GI}, NewLimits(millicores=500, bytes=GI), id="numbers"),
         pytest.param({"cpu": "10m", "memory": "1Mi"}, NewLimits(millicores=10, bytes=2**20), id="the least"),
-        pytest.param({"cpuset-cpus": "2-3,6"}, NewLimits(cpus=frozenset({2, 3, 6})), id="a list of CPUs"),
-        pytest.param({"cpuset-cpus": 0}, NewLimits(cpus=frozenset({0})), id="a bare CPU, even the first"),
+        pytest.param({"cpuset-cpus": "2-3,6"}, NewLimits(cpus="2-3,6"), id="a list of CPUs"),
+        pytest.param({"cpuset-cpus": 0}, NewLimits(cpus="0"), id="a bare CPU, even the first"),
         pytest.param(disk("1048576"), written(2**20), id="a rate as a string"),
         pytest.param(disk("1Mi"), written(2**20), id="a rate with a unit"),
         pytest.param(disk(0, "device_read_iops"), written(0, "device_read_iops"), id="no limit on a disk"),
@@ -139,3 +140,18 @@ def test_any_object_of_the_right_types_has_either_targets_or_a_problem(change):
     read = request({"pod": {"name": "web", **change}})
 
     assert bool(read.targets) != bool(read.problem)
+
+
+def test_wide_sets_of_cpus_take_no_more_room_than_their_text():
+    containers = [{"name": f"c{each}", "cpuset-cpus": f"{each}-8191"} for each in range(64)]
+
+    parsed = parse_change(json.dumps({"containers": containers}))
+
+    assert len(pickle.dumps(parsed)) < 10_000
+
+
+def test_a_refusal_can_always_be_reported():
+    with pytest.raises(ValueError, match="surrogates") as refusal:
+        parse_change(r'{"containers": 1e400, "containers": null, "\ud800": 1}')
+
+    assert str(refusal.value).isascii()
