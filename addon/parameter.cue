@@ -3,7 +3,7 @@ parameter: close({
 	namespace: *"koordinator-system" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 	// +usage=Clusters to install in. The default is the control plane's own
 	clusters?: [...string]
-	// +usage=Image of the webhook, the manager and the agent. Empty means localhost/koordinator:VERSION, which `make image` builds
+	// +usage=Image of the webhook, the manager, the extender and the agent. Empty means localhost/koordinator:VERSION, which `make image` builds
 	image: *"" | string
 	// +usage=Pull policy of every image
 	imagePullPolicy: *"IfNotPresent" | "Always" | "Never"
@@ -115,12 +115,35 @@ parameter: close({
 		enabled: *true | bool
 		// +usage=Number of replicas; one of them leads
 		replicas: *2 | int
+		// +usage=Have the webhook send it the pods that name no scheduler and need one of its features
+		routePods: *true | bool
+		// +usage=The share of the nodes that it considers for each pod. Below 100, or with 0 for the stock share, it may miss the only usable one
+		percentageOfNodesToScore: *100 | int
+		// +usage=Let a Reservation keep other schedulers out with a placeholder pod. It needs Kubernetes 1.30
+		placeholders: *false | bool
+		// +usage=Koordinator's LoadAwareSchedulingArgs
+		loadAware?: #LoadAware
+		// +usage=Koordinator's ReservationArgs
+		reservations?: close({
+			// +usage=Let a Reservation preempt pods of a lower priority than its template's
+			enablePreemption?: bool
+			// +usage=How long one that has ended is kept. The default is 86400
+			gcDurationSeconds?: int & >=1 & <=2147483647
+		})
 		// +usage=Image with kube-scheduler on its PATH. Empty means the official one for kubernetesVersion
 		image: *"" | string
 		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
 		resources?: #Resources
 		// +usage=Taints that it tolerates
 		tolerations?: [...#Toleration]
+	})
+
+	// +usage=The container beside each scheduler that knows of load and Reservations
+	extender: close({
+		// +usage=Its image, if not the common one
+		image: *"" | string
+		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
+		resources?: #Resources
 	})
 
 	// +usage=A ServiceMonitor for the Prometheus Operator
@@ -131,6 +154,62 @@ parameter: close({
 		labels?: {[string]: string | bool | int}
 	})
 })
+
+#LoadAware: {
+	// +usage=The use above which a node takes no pod. It replaces the default of cpu 65 and memory 95 whole, and 0 is no limit
+	usageThresholds?: #Percents
+	// +usage=The same for prod pods, against the use of prod pods alone
+	prodUsageThresholds?: #Percents
+	// +usage=Count the system's use with that of prod pods
+	prodUsageIncludeSys?: bool
+	// +usage=Rank nodes for a prod pod by the use of prod pods alone
+	scoreAccordingProdUsage?: bool
+	// +usage=Go by a statistic over a longer time, and not by the latest mean
+	aggregated?: {
+		// +usage=The thresholds for that statistic
+		usageThresholds?: #Percents
+		// +usage=The statistic to filter by
+		usageAggregationType?: "avg" | "p50" | "p90" | "p95" | "p99"
+		// +usage=Its window, such as 10m. The default is the longest that is reported
+		usageAggregatedDuration?: =~"^([0-9]{1,6}[smh])+$"
+		// +usage=The statistic to rank by
+		scoreAggregationType?: "avg" | "p50" | "p90" | "p95" | "p99"
+		// +usage=Its window
+		scoreAggregatedDuration?: =~"^([0-9]{1,6}[smh])+$"
+	}
+	// +usage=How much each resource counts in the rank. The default is 1 each
+	resourceWeights?: #Percents
+	// +usage=How much the fuller of the two counts beside them
+	dominantResourceWeight?: int & >=0 & <=100
+	// +usage=The share of its limit, or else its request, that a new pod is taken to use
+	estimatedScalingFactors?: {
+		// +usage=The default is 85
+		cpu?: int & >=1 & <=100
+		// +usage=The default is 70
+		memory?: int & >=1 & <=100
+	}
+	// +usage=The age at which a report has expired. The default is 180
+	nodeMetricExpirationSeconds?: int & >=1 & <=2147483647
+	// +usage=Whether to notice that. The default is true, if the agent is enabled
+	filterExpiredNodeMetrics?: bool
+	// +usage=Let a node whose report has expired take any pod, in place of none
+	enableScheduleWhenNodeMetricsExpired?: bool
+	// +usage=For how long after it is placed a pod counts by at least its estimate
+	estimatedSecondsAfterPodScheduled?: int & >=0 & <=2147483647
+	// +usage=The same, from when its init containers have ended
+	estimatedSecondsAfterInitialized?: int & >=0 & <=2147483647
+	// +usage=Let a pod's annotations set its own factors and times
+	allowCustomizeEstimation?: bool
+	// +usage=There is only this one
+	estimator?: "defaultEstimator"
+}
+
+#Percents: {
+	// +usage=From 0 to 100
+	cpu?: int & >=0 & <=100
+	// +usage=From 0 to 100
+	memory?: int & >=0 & <=100
+}
 
 #Resources: {
 	// +usage=What it is guaranteed

@@ -65,6 +65,9 @@ class Cluster:
     def catalog(self):
         return self._catalog
 
+    def reservations(self):
+        return ()
+
     def namespace(self, name):
         raise UnreachableError("no API server")
 

@@ -6,8 +6,9 @@ from typing import Protocol
 
 from koord.admission.catalog import Catalog
 from koord.api.core import ConfigMap, Namespace, Node, PriorityClass
-from koord.api.meta import Object
+from koord.api.meta import Object, ObjectMeta
 from koord.api.profile import ClusterColocationProfile
+from koord.api.reservation import Phase, Reservation, ReservationSpec
 from koord.kube.catalog import LiveCatalog
 from koord.kube.events import Notice
 from koord.runtime.daemon import Daemon
@@ -29,6 +30,8 @@ class Cluster(Protocol):
 
     def nodes(self) -> Sequence[Node]: ...
 
+    def reservations(self) -> Sequence[Reservation]: ...
+
     def report(self, about: Object, topic: str, notices: Sequence[Notice]) -> None: ...
 
 
@@ -38,7 +41,7 @@ class LiveCluster:
     Nodes and ConfigMaps are needed too seldom to be worth the memory.
     """
 
-    def __init__(self, daemon: Daemon) -> None:
+    def __init__(self, daemon: Daemon, *, routes: bool = False) -> None:
         self._client = replace(daemon.client, timeout=_LIVE_READ_SECONDS)
         self._events = daemon.events
         profiles = daemon.informer(ClusterColocationProfile)
@@ -46,6 +49,10 @@ class LiveCluster:
         self._namespaces = daemon.informer(Namespace)
         self._priority_classes = daemon.informer(PriorityClass)
         profiles.subscribe(self._profile_changed)
+        self._open: Sequence[Reservation] = ()
+        if routes:
+            self._reservations = daemon.cache(Reservation, _only_owners)
+            self._reservations.subscribe(self._reservation_changed)
 
     def catalog(self) -> Catalog:
         return self._catalog.get()
@@ -64,8 +71,14 @@ class LiveCluster:
     def nodes(self) -> Sequence[Node]:
         return self._client.list_all(Node, metadata_only=True).items
 
+    def reservations(self) -> Sequence[Reservation]:
+        return self._open
+
     def report(self, about: Object, topic: str, notices: Sequence[Notice]) -> None:
         self._events.report(about, topic, notices)
+
+    def _reservation_changed(self, _old: Reservation | None, _new: Reservation | None) -> None:
+        self._open = [each for each in self._reservations.all() if each.spec]
 
     def _profile_changed(self, old: ClusterColocationProfile | None, new: ClusterColocationProfile | None) -> None:
         if new is not None and (rule := self._catalog.rule(new.name)):
@@ -73,3 +86,11 @@ class LiveCluster:
             self.report(new, "spec", [Notice("InvalidProfile", problem) for problem in rule.problems()])
         elif old is not None:
             metrics.forget_profile(old.name)
+
+
+def _only_owners(given: Reservation, _before: Reservation | None) -> Reservation:
+    """One that has ended has no spec left."""
+    spec = given.spec if given.status.phase not in (Phase.SUCCEEDED, Phase.FAILED) else None
+    return Reservation(
+        metadata=ObjectMeta(name=given.name), spec=spec and ReservationSpec(template=None, owners=spec.owners)
+    )

@@ -55,6 +55,7 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
         type=lambda text: tuple(filter(None, text.split(","))),
         help="the namespaces whose Applications may create our cluster-wide objects, with commas; else all may",
     )
+    flags.add_switch(parser, "--route-pods", "send pods that need one of its features to koord-scheduler")
     flags.add_feature_gates(parser, FEATURE_GATES)
     options = parser.parse_args(arguments)
     options.cert_dir = Path(options.cert_dir or tempfile.gettempdir())
@@ -66,7 +67,7 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
 def start(options: argparse.Namespace, serving: ServingCertificate) -> tuple[Daemon, flask.Flask]:
     """Starts the caches and the certificate sync. Raises TimeoutError if they get nowhere."""
     daemon = Daemon("koord-webhook", options)
-    handlers = routes(LiveCluster(daemon), Marks(serving.secrets, time.time), options)
+    handlers = routes(LiveCluster(daemon, routes=options.route_pods), Marks(serving.secrets, time.time), options)
     configurations: list[Informer[Any]] = [
         daemon.informer(MutatingWebhookConfiguration, name=options.mutating_name),
         daemon.informer(ValidatingWebhookConfiguration, name=options.validating_name),

@@ -29,7 +29,7 @@ FEATURE_GATES = mutation.FEATURE_GATES | {
 def routes(cluster: Cluster, marks: Marks, options: argparse.Namespace) -> dict[str, Handler]:
     """Behind a gate that is off, a path allows all: its registration may outlast a rollout."""
     gates = options.feature_gates
-    pods = Pods(cluster, mutation.Settings(options.namespace, gates), marks)
+    pods = Pods(cluster, mutation.Settings(options.namespace, gates, options.route_pods), marks)
     settings = ConfigMaps(
         cluster,
         options.config_namespace or options.namespace,

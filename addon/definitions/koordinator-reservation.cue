@@ -12,13 +12,18 @@
 				isHealth: phase == "Available" || phase == "Succeeded"
 				"""#
 			customStatus: #"""
-				phase: *"Pending: no controller has picked it up" | string
+				phase: *"Pending" | string
 				node:  *"" | string
 				if context.output.status != _|_ {
 					if context.output.status.phase != _|_ {phase: context.output.status.phase}
 					if context.output.status.nodeName != _|_ {node: " on " + context.output.status.nodeName}
 				}
-				message: phase + node
+				why: *"" | string
+				if context.output.status != _|_ if context.output.status.conditions != _|_ {
+					let reasons = [for c in context.output.status.conditions if c.status == "False" if c.message != _|_ {c.message}]
+					if len(reasons) > 0 {why: ": " + reasons[0]}
+				}
+				message: phase + node + why
 				"""#
 		}
 	}
@@ -45,7 +50,7 @@ template: {
 				if parameter.template.metadata != _|_ {metadata: parameter.template.metadata}
 				if parameter.template.namespace != _|_ {metadata: namespace: parameter.template.namespace}
 			}
-			// The earlier of the two counts, so the default lifetime must not cut a given expiry short.
+			// To Koordinator the earlier of the two counts, so the default lifetime must not cut a given expiry short.
 			if _given.ttl == _|_ {ttl: [if _given.expires != _|_ {"0s"}, "24h"][0]}
 		}
 	}

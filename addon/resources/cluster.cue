@@ -29,6 +29,14 @@ _clusterObjects: [
 	},
 	if !list.Contains(_sharedNamespaces, parameter.namespace) {_namespace},
 	for class in _priorityClasses {class},
+	{
+		apiVersion: "scheduling.k8s.io/v1"
+		kind:       "PriorityClass"
+		metadata: {name: "koord-reservation", labels: _partOf}
+		value:            1000000000
+		preemptionPolicy: "Never"
+		description:      "Only for the pods that stand for Reservations."
+	},
 ]
 
 _namespace: {

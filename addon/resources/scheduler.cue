@@ -5,14 +5,34 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"list"
+	"strings"
 )
+
+_extenderURL: "http://127.0.0.1:9327"
+_fence:       "koordinator-reservation-fence"
 
 _schedulerConfig: json.Marshal({
 	apiVersion: "kubescheduler.config.k8s.io/v1"
 	kind:       "KubeSchedulerConfiguration"
 	leaderElection: {leaderElect: true, resourceName: "koord-scheduler", resourceNamespace: parameter.namespace}
+	percentageOfNodesToScore: parameter.scheduler.percentageOfNodesToScore
+	// Neither may be skipped: a pod that is bound without the ledger could take what is reserved.
+	extenders: [
+		{urlPrefix: _extenderURL, nodeCacheCapable: true, filterVerb: "filter", prioritizeVerb: "prioritize", preemptVerb: "preempt", weight: 1, httpTimeout: "5s"},
+		{urlPrefix: _extenderURL, nodeCacheCapable: true, bindVerb: "bind", httpTimeout: "620s"},
+	]
 	profiles: [{
 		schedulerName: "koord-scheduler"
+		// The scheduler multiplies an extender's scores by ten, so these keep their usual proportions.
+		plugins: multiPoint: enabled: [for plugin, usual in {
+			TaintToleration:                 3
+			NodeAffinity:                    2
+			PodTopologySpread:               2
+			InterPodAffinity:                2
+			NodeResourcesFit:                1
+			NodeResourcesBalancedAllocation: 1
+			ImageLocality:                   1
+		} {name: plugin, weight: 10 * usual}]
 		// By default only native resources count towards a node's score, and batch pods have none.
 		pluginConfig: [{name: "NodeResourcesFit", args: scoringStrategy: {
 			type: "LeastAllocated"
@@ -21,13 +41,71 @@ _schedulerConfig: json.Marshal({
 	}]
 })
 
+_extenderConfig: json.Marshal({pluginConfig: [
+	{name: "LoadAwareScheduling", args: {
+		if parameter.scheduler.loadAware != _|_ {parameter.scheduler.loadAware}
+
+		// With no agent, no node ever reports.
+		if !parameter.agent.enabled {filterExpiredNodeMetrics: *false | bool}
+	}},
+	{name: "Reservation", args: {if parameter.scheduler.reservations != _|_ {parameter.scheduler.reservations}}},
+]})
+
+// While a placeholder makes way for an owner, its Reservation has a label, and only we may bind pods to its node.
+_fenceObjects: [
+	{
+		apiVersion: "admissionregistration.k8s.io/v1"
+		kind:       "ValidatingAdmissionPolicy"
+		metadata: {name: _fence, labels: _partOf}
+		spec: {
+			failurePolicy: "Ignore"
+			paramKind: {apiVersion: "scheduling.koordinator.sh/v1alpha1", kind: "Reservation"}
+			matchConstraints: resourceRules: [_core & {operations: ["CREATE"], resources: ["pods/binding", "bindings"]}]
+			validations: [{
+				expression: """
+					object.target.name != params.?status.?nodeName.orValue('')
+					|| request.userInfo.username == 'system:serviceaccount:\(parameter.namespace):koord-scheduler'
+					&& !('scheduling.koordinator.sh/fenced' in object.metadata.?annotations.orValue({}))
+					"""
+				message: "a Reservation on this node is being handed over to its owner"
+			}]
+		}
+	},
+	{
+		apiVersion: "admissionregistration.k8s.io/v1"
+		kind:       "ValidatingAdmissionPolicyBinding"
+		metadata: {name: _fence, labels: _partOf}
+		spec: {
+			policyName: _fence
+			validationActions: ["Deny"]
+			paramRef: {selector: matchLabels: "scheduling.koordinator.sh/fenced": "true", parameterNotFoundAction: "Allow"}
+		}
+	},
+]
+
 _scheduler: {
 	enabled: parameter.scheduler.enabled
 
 	let lease = _lease & {id: "koord-scheduler"}
+	let extenderLease = _lease & {id: "koord-extender"}
+	let mounts = [{name: "config", mountPath: "/etc/koord-scheduler", readOnly: true}]
+	let placeholders = parameter.scheduler.placeholders
+	let extenderImage = [if parameter.extender.image != "" {parameter.extender.image}, _commonImage][0]
 	let identity = _identity & {
 		account: "koord-scheduler"
-		grants: [{within: parameter.namespace, rules: lease.rules}]
+		grants: [
+			{rules: [
+				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics"], verbs: ["list", "watch"]},
+				{apiGroups: ["scheduling.koordinator.sh"], resources: ["reservations"], verbs: ["list", "watch", "delete", if placeholders {"patch"}]},
+				{apiGroups: ["scheduling.koordinator.sh"], resources: ["reservations/status"], verbs: ["patch"]},
+			]},
+			{within: parameter.namespace, rules: [
+				{apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["create"]},
+				{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [lease.id, extenderLease.id], verbs: ["get", "list", "watch", "patch", "update"]},
+				// Probes and placeholders.
+				{apiGroups: [""], resources: ["pods"], verbs: ["create"]},
+			]},
+		]
 		// Kubernetes keeps these in step with what its own scheduler needs.
 		builtIn: [
 			{suffix: "-core", role: "system:kube-scheduler"},
@@ -45,19 +123,37 @@ _scheduler: {
 			command: ["kube-scheduler"]
 			args: ["--config=/etc/koord-scheduler/config.json"]
 			ports: [{name: "https", containerPort: 10259}]
-			volumeMounts: [{name: "config", mountPath: "/etc/koord-scheduler", readOnly: true}]
+			volumeMounts: mounts
 		}
+		beside: [(_container & {
+			given: parameter.extender
+			defaults: {requests: {cpu: "100m", memory: "96Mi"}, limits: memory: "2Gi"}
+			probed: port: "metrics"
+		}).fields & {
+			name:  "koord-extender"
+			image: extenderImage
+			command: ["koord-extender"]
+			args: [
+				"--config=/etc/koord-scheduler/extender.json",
+				if placeholders {"--placeholder-image=\(extenderImage)"},
+				if placeholders if parameter.imagePullSecrets != _|_ {"--image-pull-secrets=" + strings.Join(parameter.imagePullSecrets, ",")},
+			]
+			env: [_podNamespace]
+			ports: [{name: "metrics", containerPort: 8080}]
+			volumeMounts: mounts
+		}]
 		template: {
-			// The scheduler reads its configuration only as it starts.
-			metadata: annotations: "koordinator.sh/config-digest": hex.Encode(sha256.Sum256(_schedulerConfig))
+			// Both read their configuration only as they start.
+			metadata: annotations: "koordinator.sh/config-digest": hex.Encode(sha256.Sum256(_schedulerConfig + _extenderConfig))
+			metadata: annotations: "kubectl.kubernetes.io/default-container": "koord-scheduler"
 			spec: volumes: [{name: "config", configMap: name: "koord-scheduler-config"}]
 		}
 	}}
-	setup: list.Concat([identity.objects, deployment.budget, [lease.object, {
+	setup: list.Concat([identity.objects, deployment.budget, if placeholders {_fenceObjects}, [lease.object, extenderLease.object, {
 		apiVersion: "v1"
 		kind:       "ConfigMap"
 		metadata: {name: "koord-scheduler-config", namespace: parameter.namespace, labels: _partOf}
-		data: "config.json": _schedulerConfig
+		data: {"config.json": _schedulerConfig, "extender.json": _extenderConfig}
 	}]])
 	workload: deployment.object
 }

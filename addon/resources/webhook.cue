@@ -10,6 +10,8 @@ _webhookSecret:  "koordinator-webhook-certs"
 _mutating:       "koordinator-mutating-webhook-configuration"
 _validating:     "koordinator-validating-webhook-configuration"
 
+_routes: parameter.scheduler.enabled && parameter.scheduler.routePods
+
 _webhook: {
 	enabled: parameter.webhook.enabled
 
@@ -28,6 +30,7 @@ _webhook: {
 				},
 				// To see whether a node matches two entries of one setting.
 				if _gates.ConfigMapValidatingWebhook {{apiGroups: [""], resources: ["nodes"], verbs: ["list"]}},
+				if _routes {{apiGroups: ["scheduling.koordinator.sh"], resources: ["reservations"], verbs: ["list", "watch"]}},
 				_writeEvents,
 			]},
 			if _gates.NodeValidatingWebhook {
@@ -55,6 +58,7 @@ _webhook: {
 			args: list.Concat([
 				[
 					"--slo-config-name=\(parameter.configMapName)",
+					"--route-pods=\(_routes)",
 					if parameter.webhook.requireEntryNames {"--node-strategy-name-need-check=true"},
 					if parameter.applicationNamespaces != _|_ {"--application-namespaces=" + strings.Join(parameter.applicationNamespaces, ",")},
 				],

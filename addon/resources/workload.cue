@@ -4,6 +4,7 @@ import "list"
 
 // In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
 parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1}
+parameter: scheduler: percentageOfNodesToScore: >=0 & <=100
 parameter: agent: {
 	adaptiveWaitPercent:     >=1 & <=60
 	batchPeriodMilliseconds: >=100 & <=1000
@@ -29,6 +30,7 @@ requirements: {
 	if parameter.manager.manageAllProfiles {"featureGates ColocationProfileController for manager.manageAllProfiles": _gates.ColocationProfileController & true}
 	if parameter.agent.killWhenRefused {"agent.hostPID for agent.killWhenRefused": parameter.agent.hostPID & true}
 	if parameter.agent.resctrl {"agent.hostPID for agent.resctrl": parameter.agent.hostPID & true}
+	if parameter.scheduler.placeholders {"kubernetesVersion's minor for scheduler.placeholders": _minor & >=30}
 	if parameter.liveChanges {"agent.enabled for liveChanges": parameter.agent.enabled & true}
 }
 
@@ -36,23 +38,45 @@ _commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinato
 
 _podNamespace: {name: "POD_NAMESPACE", valueFrom: fieldRef: fieldPath: "metadata.namespace"}
 
-// The pod of any component.
-_pod: {
-	app: string
-	// The component's block of parameters, and what holds where that is silent.
+// The resources and probes of a container.
+_container: {
+	// Its block of parameters, and what holds where that is silent.
 	given: {...}
-	defaults: {image: string, requests: {...}, limits: {...}, tolerations: *[] | [...]}
+	defaults: {requests: {...}, limits: {...}, ...}
 	// The port of /healthz, and the path of the readiness probe.
 	probed: {port: string, scheme: *"HTTP" | "HTTPS"}
 	readiness: *"/readyz" | string
-	main: {...}
-	// More containers, which get the image and the restrictions of the first.
-	beside: *[] | [...]
 
 	let requested = [if given.resources != _|_ if given.resources.requests != _|_ for resource, _ in given.resources.requests {resource}]
 
+	fields: {
+		resources: {for section in ["requests", "limits"] {
+			(section): {
+				// A default limit might be below the request that is given.
+				for resource, amount in defaults[section] if !list.Contains(requested, resource) {(resource): *amount | string}
+				if given.resources != _|_ if given.resources[section] != _|_ {
+					for resource, amount in given.resources[section] {(resource): "\(amount)"}
+				}
+			}
+		}}
+		startupProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 300}
+		livenessProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 4}
+		readinessProbe: {httpGet: probed & {path: readiness}, periodSeconds: 3, timeoutSeconds: 5}
+	}
+}
+
+// The pod of any component.
+_pod: _container & {
+	app: string
+	given: _
+	fields: _
+	defaults: {image: string, requests: {...}, limits: {...}, tolerations: *[] | [...]}
+	main: {...}
+	// More containers, which get the restrictions of the first, and by default its image.
+	beside: *[] | [...]
+
 	let common = {
-		image: [if given.image != "" {given.image}, defaults.image][0]
+		image: *[if given.image != "" {given.image}, defaults.image][0] | string
 		imagePullPolicy: parameter.imagePullPolicy
 		securityContext: {
 			readOnlyRootFilesystem:   true
@@ -79,21 +103,7 @@ _pod: {
 				}]
 			}
 			if given.tolerations == _|_ if len(defaults.tolerations) > 0 {tolerations: defaults.tolerations}
-			containers: [main & common & {
-				name: app
-				resources: {for section in ["requests", "limits"] {
-					(section): {
-						// A default limit might be below the request that is given.
-						for resource, amount in defaults[section] if !list.Contains(requested, resource) {(resource): *amount | string}
-						if given.resources != _|_ if given.resources[section] != _|_ {
-							for resource, amount in given.resources[section] {(resource): "\(amount)"}
-						}
-					}
-				}}
-				startupProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 1, timeoutSeconds: 5, failureThreshold: 300}
-				livenessProbe: {httpGet: probed & {path: "/healthz"}, periodSeconds: 20, timeoutSeconds: 10, failureThreshold: 4}
-				readinessProbe: {httpGet: probed & {path: readiness}, periodSeconds: 3, timeoutSeconds: 5}
-			}, for each in beside {each & common}]
+			containers: [main & common & fields & {name: app}, for each in beside {each & common}]
 		}
 	}
 }

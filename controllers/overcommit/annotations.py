@@ -7,23 +7,13 @@ from typing import TypeVar
 
 from koord.api import names, quantity
 from koord.api.amounts import ZERO, Amounts
-from koord.api.classes import Priority
 from koord.api.core import Node, parse_ratio
-from koord.api.meta import Struct, decode
+from koord.api.meta import decode
 from koord.api.quantity import ResourceList
-from koord.config import lenient
+from koord.config import third_parties
 from koord.config.node_reservation import NodeReservation
 
 T = TypeVar("T")
-
-
-class _Allocation(Struct, frozen=True, kw_only=True):
-    priority: str = ""
-    resources: ResourceList = {}
-
-
-class _Allocations(Struct, frozen=True, kw_only=True):
-    allocations: tuple[_Allocation, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +41,7 @@ class NodeAnnotations:
             allocatable=read(
                 names.RAW_ALLOCATABLE, lambda _: node.true_allocatable(), Amounts.of(node.status.allocatable)
             ),
-            third_party=read(names.THIRD_PARTY_ALLOCATIONS, _third_party, ZERO),
+            third_party=read(names.THIRD_PARTY_ALLOCATIONS, third_parties.batch_held, ZERO),
             cpu_ratio=read(names.CPU_NORMALIZATION_RATIO, lambda _: node.cpu_normalization_ratio(), Fraction(1)),
             warnings=tuple(warnings),
         )
@@ -61,18 +51,11 @@ def _reservation(text: str) -> Amounts:
     return NodeReservation.parse(text).amounts
 
 
-def _third_party(text: str) -> Amounts:
-    batch = [
-        each for each in lenient.parse_annotation(text, _Allocations).allocations if each.priority == Priority.BATCH
-    ]
-    return sum((Amounts.of(each.resources, names.BATCH).checked() for each in batch), ZERO).checked()
-
-
 # Each raises ValueError for a bad value.
 PARSERS: dict[str, Callable[[str], object]] = {
     names.NODE_RESERVATION: _reservation,
     names.RAW_ALLOCATABLE: lambda text: Amounts.of(decode(text, ResourceList)).checked(),
-    names.THIRD_PARTY_ALLOCATIONS: _third_party,
+    names.THIRD_PARTY_ALLOCATIONS: third_parties.batch_held,
     names.CPU_NORMALIZATION_RATIO: parse_ratio,
     names.NETWORK_BANDWIDTH: quantity.canonical,
 }

@@ -38,7 +38,6 @@ _UNBUILT = {
         "scheduling.x-k8s.io/pod-group",
     ),
     "elastic quota": ("quota.scheduling.koordinator.sh/", "quota.scheduling.sigs.k8s.io/"),
-    "reservation scheduling": ("scheduling.koordinator.sh/reservation-",),
     "CPU or device placement": (
         *(f"scheduling.koordinator.sh/{name}" for name in ("resource-spec", "numa-", "device-", "gpu-")),
         *("scheduling.alibabacloud.com/numa-", "cpuset-scheduler", "koordinator.sh/memoryLocality"),
@@ -50,10 +49,12 @@ _OUR_SCHEDULERS = ("", "default-scheduler", "koord-scheduler")
 _LABELS = (
     *(names.QOS_CLASS, names.PRIORITY_CLASS, names.SUB_PRIORITY),
     *(names.CORE_SCHED_GROUP, names.CORE_SCHED_POLICY, names.EVICTION_ENABLED),
+    *(names.USE_SCHEDULER, names.RESERVATION_IGNORED, names.PREEMPTIBLE),
 )
 _ANNOTATIONS = (
     *(names.OPT_OUT, names.CPU_BURST, names.CPU_QOS, names.EVICTION_POLICY, names.EVICTION_PRIORITY),
     *(names.MEMORY_QOS, names.OLD_MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS, names.LIVE_CHANGE),
+    *(names.RESERVATION_AFFINITY, names.EXACT_RESERVATION),
 )
 _PROFILE_KEYS = (names.SKIP_UPDATE_RESOURCES, names.AUDIT, names.CONTROLLER_MANAGED)
 _NOTABLE = (*(prefix for prefixes in _UNBUILT.values() for prefix in prefixes), *_LABELS, *_PROFILE_KEYS)
@@ -62,6 +63,7 @@ _CHOICES = {
     ("label", names.QOS_CLASS): tuple(QoS),
     ("annotation", old_spellings.QOS_ANNOTATION): tuple(QoS),
     ("label", names.PRIORITY_CLASS): tuple(Priority),
+    ("label", names.USE_SCHEDULER): ("true", "false"),
 }
 _MAX_SHOWN = 64
 _NONE = Resources()
@@ -88,6 +90,10 @@ def _no_effect(place: str, key: str, value: str, scheduler: str) -> str:
         return f"{value!r} is not one of {', '.join(choices)}"
     if key == names.SUB_PRIORITY and not value.removeprefix("-").isdecimal():
         return f"{value!r} is not an integer"
+    if key == names.PREEMPTIBLE:
+        return ""
+    if key in (names.RESERVATION_AFFINITY, names.EXACT_RESERVATION) and scheduler not in _OUR_SCHEDULERS:
+        return f"only {names.SCHEDULER} knows of Reservations"
     if scheduler in _OUR_SCHEDULERS or "koordinator.sh/" in key:  # Another scheduler may know the rest.
         for feature, prefixes in _UNBUILT.items():
             if key.startswith(prefixes):

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from koord.admission import cautions, fields, limit_range, old_spellings, record, validation
+from koord.admission import cautions, fields, limit_range, old_spellings, record, routing, validation
 from koord.admission.catalog import Catalog, Selection
 from koord.admission.cautions import Caution
 from koord.admission.editing import peek, updated
@@ -20,6 +20,7 @@ from koord.api import classes, names
 from koord.api.meta import Json, convert, decode
 from koord.api.names import ResourceNames
 from koord.api.pod import Pod, PodStatus
+from koord.api.reservation import Reservation
 from koord.api.resource_spec import ExtendedResourceSpec
 
 SYSTEM_NAMESPACES = ("kube-system", "vela-system")
@@ -62,6 +63,7 @@ class Outcome(Struct, frozen=True):
 class Settings(Struct, frozen=True):
     own_namespace: str
     gates: Mapping[str, bool]
+    routes: bool = False  # Pods that need our scheduler are sent to it.
 
 
 class Facts(Struct, frozen=True):
@@ -70,6 +72,7 @@ class Facts(Struct, frozen=True):
     catalog: Catalog
     priority_class: FindPriorityClass
     roll: Callable[[str], int]  # For the profile of that name. Uniform over 0..99.
+    reservations: Sequence[Reservation] = ()  # Those that have not ended.
 
     def with_draws(self, won: Mapping[str, bool]) -> "Facts":
         """These profiles win or lose as given, unless their probability leaves nothing to chance."""
@@ -113,7 +116,17 @@ def admit(pod: Json, facts: Facts, settings: Settings, visit: Visit = Visit.FIRS
     typed = convert(admission.pod, Pod)
     found = (*_about_profiles(admission, facts), *cautions.about_pod(typed, translating=admission.translating))
     pod = admission.pod if settings.gates["DisableExtendedResourceSpec"] else _with_resource_spec(admission.pod, typed)
-    return replace(admission, pod=pod, cautions=found)
+    admission = replace(admission, pod=pod, cautions=found)
+    return _routed(admission, typed, facts) if settings.routes and visit in (Visit.FIRST, Visit.AUDITED) else admission
+
+
+def _routed(admission: Admission, typed: Pod, facts: Facts) -> Admission:
+    """A profile that names the default scheduler means it."""
+    why = routing.reason(typed, facts.namespace, facts.namespace_labels or {}, facts.reservations)
+    if not why or any(("spec", "schedulerName") in each.writes for each in admission.outcomes):
+        return admission
+    pod = updated(admission.pod, "spec", values={"schedulerName": names.SCHEDULER})
+    return replace(admission, pod=pod, notes=(*admission.notes, f"it goes to {names.SCHEDULER}: {why}"))
 
 
 def exemption(namespace: str, namespace_labels: Mapping[str, str] | None, settings: Settings) -> str:

@@ -29,6 +29,7 @@ class OwnerReference(Struct, frozen=True, kw_only=True):
     kind: str = ""
     name: str = ""
     uid: str = ""
+    controller: bool = False
 
 
 class ObjectMeta(Struct, frozen=True, kw_only=True):

@@ -30,6 +30,28 @@ EVICTION_ENABLED = "koordinator.sh/eviction-enabled"
 EVICTION_POLICY = "koordinator.sh/eviction-policy"
 EVICTION_PRIORITY = "koordinator.sh/eviction-priority"
 
+# Placement.
+SCHEDULER = "koord-scheduler"
+USE_SCHEDULER = "koordinator.sh/use-koord-scheduler"  # A label, on a pod or a namespace.
+PREEMPTIBLE = "quota.scheduling.koordinator.sh/preemptible"
+_SCHEDULING = "scheduling.koordinator.sh/"
+USAGE_THRESHOLDS = _SCHEDULING + "usage-thresholds"
+LOAD_FACTORS = _SCHEDULING + "load-estimated-scaling-factors"
+LOAD_SECONDS_SCHEDULED = _SCHEDULING + "load-estimated-seconds-after-pod-scheduled"
+LOAD_SECONDS_INITIALIZED = _SCHEDULING + "load-estimated-seconds-after-initialized"
+WOKEN = _SCHEDULING + "woken-at"
+RESERVATION_AFFINITY = _SCHEDULING + "reservation-affinity"
+EXACT_RESERVATION = _SCHEDULING + "exact-match-reservation"
+RESERVATION_IGNORED = _SCHEDULING + "reservation-ignored"
+RESERVATION_ALLOCATED = _SCHEDULING + "reservation-allocated"
+RESERVATION_ORDER = _SCHEDULING + "reservation-order"
+RESTRICTED_OPTIONS = _SCHEDULING + "reservation-restricted-options"
+RESERVATION_MODE = _SCHEDULING + "reservation-mode"
+RESERVATION_NAME = _SCHEDULING + "reservation-name"
+STANDS_FOR = _SCHEDULING + "stands-for-reservation"
+FENCED = _SCHEDULING + "fenced"
+FENCE_POLICY = "koordinator-reservation-fence"
+
 # Profile labels and annotations.
 AUDIT = "config.koordinator.sh/audit"
 CONTROLLER_MANAGED = "config.koordinator.sh/controller-managed"

@@ -39,7 +39,7 @@ class Daemon:
         self.failure: str | None = None
         self._informers: list[Cache[Any, Any]] = []
         self._drained: list[threading.Thread] = []
-        self._started = False
+        self._started, self._running = False, 0
         self.health.live.append(lambda: self.failure)
         self.health.ready.append(self._unready)
         health.serve(self.health, options.http_address)
@@ -59,11 +59,13 @@ class Daemon:
         return cache
 
     def start(self) -> None:
-        """Call it once listeners and checks are in place."""
-        for informer in self._informers:
+        """Call it once listeners and checks are in place, and again for informers that are added later."""
+        new, self._running = self._informers[self._running :], len(self._informers)
+        for informer in new:
             # A watch cannot be interrupted, and has nothing to finish.
             self.spawn(f"watch {informer.kind.KIND.name}", informer.run, drain=False)
-        self.spawn("events", self.events.run)
+        if not self._started:
+            self.spawn("events", self.events.run)
         self._started = True
 
     def spawn(self, name: str, task: Task, *, drain: bool = True) -> None:

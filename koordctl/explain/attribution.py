@@ -41,6 +41,8 @@ def _source(change: Change, outcomes: Sequence[Outcome]) -> tuple[str, str]:
     path = change.path
     if name := _last_writer(path, outcomes) or (_last_writer(_CLASS_NAME, outcomes) if path in _FOLLOWERS else ""):
         return name, f"profile {name}"
+    if path == ("spec", "schedulerName") and change.new == names.SCHEDULER:
+        return "", "routing"
     if path[-1] == names.EXTENDED_RESOURCE_SPEC:
         return "", "a copy of the batch amounts"
     if path[-1] in (*names.NATIVE, *names.BATCH, *names.MID) and outcomes:

@@ -1,6 +1,9 @@
 """koordctl explain ..."""
 
 import argparse
+import time
+from dataclasses import replace
+from functools import cache
 from typing import Annotated
 
 import typer
@@ -20,6 +23,7 @@ from koordctl.explain.pod import explain
 from koordctl.explain.profile import Trial
 from koordctl.explain.running import explain_running
 from koordctl.explain.scene import Scene
+from koordctl.explain.waiting import Survey, why_waiting
 from koordctl.options import Format
 from webhook.routes import FEATURE_GATES
 
@@ -49,6 +53,7 @@ def pod(
 ) -> None:
     """Show what profiles did to a pod, or would do to each Pod and workload in the files.
 
+    For a pending pod it also says, node by node, why it waits.
     With files it needs no cluster, and takes the profiles, Namespaces and PriorityClasses from them.
     Exits 1 if a pod is denied.
     """
@@ -87,21 +92,16 @@ def _from_files(paths: list[str], recursive: bool, namespace: str, settings: Set
 def _from_cluster(client: Client, names: list[str], namespace: str, settings: Settings, output: Format) -> None:
     scene = live.scene_of(client, namespace)
     catalog, errors, found = Catalog.of(scene.profiles.values()), [], []
+    now = time.time()
+    survey = cache(lambda: Survey(client, settings.own_namespace, now=now))
     for name in (each.removeprefix("pod/").removeprefix("pods/") for each in names):
         if not name or (whole := client.get_whole(Pod.KIND, name, namespace)) is None:
             errors.append(UserError(f"there is no pod {name} in namespace {namespace}"))
             continue
         ratio = live.cpu_ratio_of(client, whole["spec"].get("nodeName", ""))
-        found.append(
-            explain_running(
-                live.subject_of(whole),
-                scene,
-                catalog,
-                settings,
-                ratio,
-                live.account_of(client, whole, settings.own_namespace),
-            )
-        )
+        account = live.account_of(client, whole, settings.own_namespace)
+        running = explain_running(live.subject_of(whole), scene, catalog, settings, ratio, account)
+        found.append(replace(running, waiting=why_waiting(client, whole, survey, now=now)))
     if found:
         terminal.warn_all(scene.warnings)
         options.show(
@@ -155,4 +155,4 @@ def _settings(found: Settings, addon_namespace: str | None, gates: str | None) -
         chosen = found.gates if gates is None else parse_feature_gates(gates, FEATURE_GATES)
     except argparse.ArgumentTypeError as error:
         raise UserError(f"--feature-gates: {error}") from None
-    return Settings(addon_namespace or found.own_namespace, chosen)
+    return Settings(addon_namespace or found.own_namespace, chosen, found.routes)

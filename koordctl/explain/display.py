@@ -12,10 +12,12 @@ from koordctl.explain.attribution import Attributed
 from koordctl.explain.pod import Explanation
 from koordctl.explain.profile import Impact
 from koordctl.explain.running import RunningPod
+from koordctl.explain.waiting import NodeVerdict, Waiting
 from koordctl.terminal import printable
 from nodeagent.control.account import Value
 
 _GOOD, _BAD = "bold green", "bold red"
+_NODES_SHOWN = 20  # For each reason.
 
 
 def pod_lines(explanation: Explanation) -> Iterator[Text]:
@@ -32,6 +34,7 @@ def running_lines(running: RunningPod) -> Iterator[Text]:
     yield from _diff(running.done)
     yield from _plain((*running.enforced, *running.account.remarks))
     yield from _cgroup_lines(running.account.values)
+    yield from _waiting_lines(running.waiting) if running.waiting else ()
     if now.denial or now.changes:
         yield Text.assemble(
             "Created now, it would be ", ("denied", _BAD) if now.denial else ("different", "bold yellow")
@@ -39,6 +42,20 @@ def running_lines(running: RunningPod) -> Iterator[Text]:
     else:
         yield Text("Created now, it would be the same")
     yield from _body(now, omit=running.enforced)
+
+
+def _waiting_lines(waiting: Waiting) -> Iterator[Text]:
+    yield Text("It waits for a node", "bold yellow")
+    yield from _plain(waiting.remarks)
+    groups: dict[str, list[NodeVerdict]] = {}
+    for each in waiting.nodes:
+        groups.setdefault(each.reason, []).append(each)
+    for reason, its in sorted(groups.items(), key=lambda group: len(group[1])):
+        yield from (
+            Text(printable(f"  {each.node}: {each.detail}"), "" if reason else "green") for each in its[:_NODES_SHOWN]
+        )
+        if len(its) > _NODES_SHOWN:
+            yield Text(f"  and {len(its) - _NODES_SHOWN} more nodes likewise; -o json lists them all", "dim")
 
 
 def _cgroup_lines(values: Sequence[Value]) -> Iterator[Text]:

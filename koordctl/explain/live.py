@@ -13,6 +13,7 @@ from koord.api.names import DEFAULT_NAMESPACE
 from koord.api.nodemetric import Feature, KernelInfo, NodeMetric, NodeMetricStatus
 from koord.api.pod import Pod
 from koord.api.profile import ClusterColocationProfile
+from koord.api.reservation import Phase, Reservation
 from koord.kube.client import Client, path_of
 from koord.kube.errors import ApiError, KubeError, NotFoundError
 from koord.runtime.flags import parse_feature_gates
@@ -70,6 +71,9 @@ def scene_of(client: Client, namespace: str = "") -> Scene:
     except ApiError as error:
         scene.priority_classes = Scene.built_in().priority_classes
         scene.warnings.append(f"only the built-in PriorityClasses are known: {error}")
+    with suppress(ApiError):
+        ended = (Phase.SUCCEEDED, Phase.FAILED)
+        scene.reservations = [each for each in client.list_all(Reservation).items if each.status.phase not in ended]
     return scene
 
 
@@ -86,7 +90,7 @@ def settings_of(client: Client) -> Settings:
     namespace, flags = component(client, "koord-webhook")
     given = flags.get("--feature-gates", "").split(",")
     known = [each for each in given if each.partition("=")[0] in (*FEATURE_GATES, "AllAlpha", "AllBeta")]
-    return Settings(namespace, parse_feature_gates(",".join(known), FEATURE_GATES))
+    return Settings(namespace, parse_feature_gates(",".join(known), FEATURE_GATES), flags.get("--route-pods") == "true")
 
 
 def account_of(client: Client, pod: Json, addon_namespace: str) -> Account:

@@ -18,6 +18,7 @@ from koord.api.pod import Pod
 from koordctl.explain.attribution import Attributed, attributed
 from koordctl.explain.pod import Explanation, explain, treatment
 from koordctl.explain.scene import Scene, Subject
+from koordctl.explain.waiting import Waiting
 from nodeagent.cgroups.knobs import Knob
 from nodeagent.control.account import Account
 from nodeagent.strategies.batch_limits import Limits, batch_limits
@@ -64,6 +65,7 @@ class RunningPod:
     enforced: tuple[str, ...]
     limits: Json | None
     account: Account
+    waiting: Waiting | None = None
 
     def as_json(self) -> Json:
         pod = convert(self.now.subject.pod, Pod)
@@ -78,6 +80,7 @@ class RunningPod:
             "limits": self.limits,
             "cgroups": [to_json(each) for each in self.account.values],
             "agentRemarks": list(self.account.remarks),
+            "waiting": self.waiting and self.waiting.as_json(),
         }
 
 

@@ -16,6 +16,7 @@ from koord.api.core import Namespace, PriorityClass
 from koord.api.meta import Json, Object, ObjectMeta, Struct, convert, without_nulls
 from koord.api.pod import Pod
 from koord.api.profile import ClusterColocationProfile, ProfileSpec
+from koord.api.reservation import Reservation
 from koord.api.selector import LabelSelector
 from koord.kube.client import Obj
 from koordctl.addon import application
@@ -74,6 +75,7 @@ class Scene:
     written: dict[str, Manifest] = field(default_factory=dict)  # Each profile that comes from a file.
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     priority_classes: dict[str, PriorityClass] = field(default_factory=dict)
+    reservations: list[Reservation] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)  # Why the webhook would not take a profile.
     unreadable: list[UserError] = field(default_factory=list)  # Pods and workloads; no other depends on one.
@@ -96,7 +98,14 @@ class Scene:
 
     def facts(self, namespace: str, catalog: Catalog) -> Facts:
         """A profile with a probability is shown as winning its draw, unless it never can."""
-        return Facts(namespace, self.namespace_labels(namespace), catalog, self.priority_classes.get, lambda _: 0)
+        return Facts(
+            namespace,
+            self.namespace_labels(namespace),
+            catalog,
+            self.priority_classes.get,
+            lambda _: 0,
+            self.reservations,
+        )
 
     def namespace_labels(self, name: str) -> dict[str, str]:
         return self.namespaces.get(name, {}) | {names.NAMESPACE_NAME: name}

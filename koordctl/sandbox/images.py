@@ -19,7 +19,7 @@ BUSYBOX = "sandbox/busybox:1"
 SCHEDULER = f"sandbox/kube-scheduler:v{KUBERNETES_VERSION}"
 KOORDINATOR = f"localhost/koordinator:{__version__}"
 
-_DAEMON_PACKAGES = ("certs", "controllers", "koord", "nodeagent", "webhook")
+_DAEMON_PACKAGES = ("certs", "controllers", "koord", "nodeagent", "scheduler", "webhook")
 _PATH = "PATH=/usr/local/bin:/bin"
 
 

@@ -45,7 +45,8 @@ class Pods:
         namespace = convert(pod, Object).metadata.namespace or request.namespace
         visit = self.marks.visit_of(peek(pod, "metadata").get("selfLink"), request)
         cluster = self.cluster
-        facts = Facts(namespace, self._labels_of(namespace), cluster.catalog(), cluster.priority_class, self.roll)
+        labels = self._labels_of(namespace)
+        facts = Facts(namespace, labels, cluster.catalog(), cluster.priority_class, self.roll, cluster.reservations())
 
         admission = admit(pod, facts, self.settings, visit)
 

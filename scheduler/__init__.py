@@ -1,0 +1,1 @@
+"""koord-extender, which guides the stock kube-scheduler."""

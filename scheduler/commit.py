@@ -1,0 +1,52 @@
+"""The two decisions that cannot be taken back: a bind, and letting pods be preempted. It does no I/O."""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from msgspec import structs
+
+from koord.api import names
+from scheduler.judge import Judge
+from scheduler.ledger.tenants import Tenant
+from scheduler.modules.base import Objection
+
+UNSETTLED = Objection("an earlier bind of this pod is not settled yet")
+BOUND_ELSEWHERE = Objection("the pod is bound to another node")
+PROBE_PLACED = Objection("the reservation is placed, so its probe is not bound")
+
+
+class Commitment(NamedTuple):
+    """With neither, the pod is already on that node."""
+
+    objection: Objection | None = None
+    annotations: dict[str, str] | None = None  # Of the Binding that is now due.
+
+
+def commit(judge: Judge, pod: Tenant, node: str, *, now: float) -> Commitment:
+    """Repeats every check, and enters the pod in the ledger."""
+    ledger = judge.ledger
+    if pod.uid in ledger.in_flight:
+        return Commitment(UNSETTLED)
+    if bound_to := ledger.node_of(pod.uid):
+        return Commitment(None if bound_to == node else BOUND_ELSEWHERE)
+    trial = judge.trial(judge.case(pod), node, now=now)
+    if trial.objection:
+        return Commitment(trial.objection)
+    if pod.stands_for:
+        ledger.place(pod, node)
+        if not ledger.holds[pod.stands_for].uses_placeholder:
+            return Commitment(PROBE_PLACED)
+    draws_on = trial.reservation.hold.uid if trial.reservation else ""
+    ledger.assume(structs.replace(pod, node_name=node, scheduled_at=now, draws_on=draws_on, nominated=""))
+    # What a template has copied from another pod would count from now on.
+    copied = pod.metadata is not None and names.RESERVATION_ALLOCATED in pod.metadata.annotations
+    return Commitment(annotations=({names.RESERVATION_ALLOCATED: "{}"} if copied else {}) | trial.annotations)
+
+
+def may_preempt(judge: Judge, pod: Tenant, node: str, victims: Collection[str], *, now: float) -> bool:
+    """Only if the pod would then pass. What the victims are reported to use stays until the next report, as it will."""
+    book = judge.ledger.books.get(node)
+    known = [book.pods[uid] for uid in victims if uid in book.pods] if book else []
+    if any(each.stands_for or not each.is_preemptible for each in known):
+        return False
+    return judge.trial(judge.case(pod), node, now=now, gone=victims).objection is None

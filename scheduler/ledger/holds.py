@@ -1,0 +1,129 @@
+"""A Reservation, as far as it bears on placement."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from koord.api import names
+from koord.api.meta import Struct, convert
+from koord.api.placement import CORDON, untolerated
+from koord.api.reservation import Phase, Reservation, ReservationSpec
+from koord.api.times import parse_duration
+from koord.config import lenient
+from scheduler.ledger.claims import Claim
+from scheduler.ledger.tenants import PODS, Port, Quantities, Shape, Tenant, quantities_of
+
+_ORDER_BOUND = 2**45  # Wide enough for a time in milliseconds.
+PLACEHOLDER, LEDGER = "Placeholder", "Ledger"
+
+
+class Template(Struct, frozen=True, kw_only=True):
+    spec: Shape = Shape()
+
+
+class _Options(Struct, frozen=True, kw_only=True):
+    resources: tuple[str, ...] = ()
+
+
+class Hold(NamedTuple):
+    """What is wrong with the spec of one that is already placed closes it, and frees nothing."""
+
+    source: Reservation
+    spec: ReservationSpec
+    expires_at: float = math.inf
+    ports: frozenset[Port] = frozenset()
+    restricted: tuple[str, ...] | None = None  # Empty means every kind that it reserves.
+    order: int = 0
+    uses_placeholder: bool = False
+    problem: str = ""
+    node_name: str = ""  # These two once it is placed.
+    allocatable: Quantities = {}  # With one of `pods`.
+    is_offered: bool = False  # Its placeholders have made way.
+
+    @classmethod
+    def of(cls, given: Reservation, _before: "Hold | None" = None) -> "Hold":
+        hold = cls(given, given.spec or ReservationSpec(template=None, owners=()))
+        status = given.status
+        if status.phase == Phase.AVAILABLE and status.node_name:
+            hold = hold._replace(node_name=status.node_name, allocatable=quantities_of(status.allocatable) | {PODS: 1})
+        try:
+            hold = hold._replace(expires_at=_expiry(given, hold.spec))
+            hold = hold._replace(ports=convert(hold.spec.template or {}, Template).spec.host_ports())
+            hold = hold._replace(restricted=_restricted(given, hold.spec), order=_order(given))
+            return hold._replace(uses_placeholder=_mode(given) == PLACEHOLDER, problem=next(_problems(hold.spec), ""))
+        except ValueError as error:
+            return hold._replace(problem=str(error))
+
+    @property
+    def uid(self) -> str:
+        return self.source.metadata.uid
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def is_finished(self) -> bool:
+        return self.source.status.phase in (Phase.SUCCEEDED, Phase.FAILED)
+
+    def refusal(self, pod: Tenant) -> str | None:
+        """Why one of its owners cannot use it, however much is left. Empty if it can, and None for a stranger."""
+        claim = pod.claim or Claim()
+        if pod.metadata is None or claim.ignores or not self.spec.is_for(pod.metadata, pod.metadata.namespace):
+            return None
+        affinity, requests = claim.affinity, dict(pod.needs.requests)
+        taints = (*self.spec.taints, *[CORDON] * self.spec.unschedulable)
+        if self.source.status.phase != Phase.AVAILABLE or self.problem:
+            return self.problem or f"it is {self.source.status.phase}"
+        if affinity and not affinity.selects(self.name, self.source.metadata.labels):
+            return "the pod's affinity does not select it"
+        if taint := untolerated(taints, affinity.tolerations if affinity else ()):
+            return "it is unschedulable" if taint is CORDON else f"the pod does not tolerate its taint {taint.key}"
+        if unequal := [each for each in claim.exact if requests.get(each, 0) != self.allocatable.get(each, 0)]:
+            return f"its {unequal[0][:64]} is not exactly the pod's"
+        if not affinity and requests.keys() & self.allocatable.keys() == {PODS} and not pod.needs.ports & self.ports:
+            return "it reserves nothing that the pod requests"
+        return ""
+
+
+def _expiry(given: Reservation, spec: ReservationSpec) -> float:
+    """The API server fills in a ttl, which must not cut a given time short."""
+    if spec.expires:
+        return spec.expires.timestamp()
+    try:
+        seconds, created = parse_duration(spec.ttl), given.metadata.creation_timestamp
+    except ValueError as error:
+        raise ValueError(f"spec.ttl: {error}") from None
+    return created.timestamp() + seconds if seconds and created else math.inf
+
+
+def _restricted(given: Reservation, spec: ReservationSpec) -> tuple[str, ...] | None:
+    if spec.allocate_policy != "Restricted":
+        return None
+    try:
+        return lenient.parse_annotation(
+            given.metadata.annotations.get(names.RESTRICTED_OPTIONS, "{}"), _Options
+        ).resources
+    except ValueError as error:
+        raise ValueError(f"annotation {names.RESTRICTED_OPTIONS}: {error}") from None
+
+
+def _order(given: Reservation) -> int:
+    try:
+        return max(-_ORDER_BOUND, min(_ORDER_BOUND, int(given.metadata.labels.get(names.RESERVATION_ORDER, "0"))))
+    except ValueError:
+        raise ValueError(f"label {names.RESERVATION_ORDER} is not an integer") from None
+
+
+def _mode(given: Reservation) -> str:
+    if (mode := given.metadata.annotations.get(names.RESERVATION_MODE, LEDGER)) not in (LEDGER, PLACEHOLDER):
+        raise ValueError(f"annotation {names.RESERVATION_MODE} is neither {LEDGER} nor {PLACEHOLDER}")
+    return mode
+
+
+def _problems(spec: ReservationSpec) -> Iterator[str]:
+    if not spec.owners:
+        yield "it has no spec"
+    for position, owner in enumerate(spec.owners):
+        problems = owner.label_selector.problems() if owner.label_selector else ()
+        yield from (f"spec.owners[{position}].labelSelector: {each}" for each in problems)

@@ -1,0 +1,227 @@
+"""A pod, as far as it bears on placement."""
+
+import math
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from datetime import datetime
+from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from koord.api import classes, names, quantity
+from koord.api.amounts import ZERO, Amounts
+from koord.api.classes import Priority
+from koord.api.meta import Object, ObjectMeta, Struct, decode
+from koord.api.pod import Container, Pod, PodSpec
+from koord.api.quantity import ResourceList
+from koord.api.reservation import Allocated
+from koord.config.scheduling import DEFAULT_FACTORS, Factor, LoadArgs
+from scheduler.ledger.claims import Claim
+
+T = TypeVar("T")
+Quantities = Mapping[str, int]  # CPU in millicores, and the rest in their own units.
+Port = tuple[str, int]
+
+PODS = "pods"
+_UNKNOWN_USE = Amounts(250, 200 * 2**20)
+_MAX_SECONDS = 10**9
+
+
+class _Port(Struct, frozen=True, kw_only=True):
+    host_port: int = 0
+    container_port: int = 0
+    protocol: str = "TCP"
+
+
+class _Container(Container, frozen=True, kw_only=True):
+    ports: tuple[_Port, ...] = ()
+
+
+class Shape(PodSpec, frozen=True, kw_only=True):
+    containers: tuple[_Container, ...] = ()
+    init_containers: tuple[_Container, ...] = ()
+    host_network: bool = False
+
+    def host_ports(self) -> frozenset[Port]:
+        running = (*self.containers, *(each for each in self.init_containers if each.restart_policy == "Always"))
+        ports = (port for each in running for port in each.ports)
+        found = ((each.protocol, each.host_port or each.container_port * self.host_network) for each in ports)
+        return frozenset(each for each in found if each[1])
+
+    def requests(self) -> dict[str, int]:
+        named = sorted({*self.resource_names(), *self.overhead, *self.resources.requests})
+        return {name: amount for name in named if (amount := in_units(name, self.request(name))) > 0}
+
+    def limit(self, resource: str) -> Fraction:
+        return self.resources.limit(resource) or self.peak(lambda each: each.resources.limit(resource), Fraction(0))
+
+
+class _Condition(Struct, frozen=True, kw_only=True):
+    type: str = ""
+    status: str = ""
+    last_transition_time: datetime | None = None
+
+
+class _Status(Struct, frozen=True, kw_only=True):
+    nominated_node_name: str = ""
+    conditions: tuple[_Condition, ...] = ()
+
+    def since(self, condition: str) -> float | None:
+        times = (
+            each.last_transition_time for each in self.conditions if (each.type, each.status) == (condition, "True")
+        )
+        return next((each.timestamp() for each in times if each), None)
+
+
+class SeenPod(Object, frozen=True, kw_only=True):
+    KIND = Pod.KIND
+
+    spec: Shape = Shape()
+    status: _Status = _Status()
+
+
+class Needs(NamedTuple):
+    """Pods of one shape share one."""
+
+    requests: tuple[tuple[str, int], ...]  # With one of `pods`.
+    ports: frozenset[Port] = frozenset()
+    estimate: Amounts = ZERO  # Of what it will use.
+    is_prod: bool = True
+
+
+class Tenant(msgspec.Struct, frozen=True, kw_only=True):
+    key: str
+    uid: str
+    needs: Needs
+    node_name: str = ""
+    priority: int = 0
+    is_ours: bool = False  # It names our scheduler.
+    is_daemon: bool = False
+    is_leaving: bool = False
+    is_preemptible: bool = True
+    nominated: str = ""  # The node on which pods were preempted for it.
+    created_at: float = 0.0
+    scheduled_at: float = 0.0
+    estimated_until: float = 0.0  # A report from before then counts it by its estimate.
+    draws_on: str = ""  # The UID of the Reservation that it was given.
+    stands_for: str = ""  # The UID of the Reservation whose probe or placeholder it is.
+    # Only until it is bound.
+    metadata: ObjectMeta | None = None
+    claim: Claim | None = None
+    remarks: tuple[str, ...] = ()  # On annotations that are ignored.
+
+    def reference(self) -> Pod:
+        namespace, _, name = self.key.partition("/")
+        return Pod(metadata=ObjectMeta(name=name, namespace=namespace, uid=self.uid))
+
+
+def in_units(resource: str, amount: Fraction) -> int:
+    return math.ceil(amount * 1000 if resource == names.NATIVE.cpu else amount)
+
+
+def quantities_of(given: ResourceList) -> dict[str, int]:
+    """Raises ValueError."""
+    return {
+        name: (quantity.milli if name == names.NATIVE.cpu else quantity.whole)(each) for name, each in given.items()
+    }
+
+
+def show(resource: str, amount: int) -> str:
+    """As a quantity."""
+    if resource == names.NATIVE.cpu:
+        return quantity.format_millicores(amount)
+    return quantity.canonical(f"{amount // 1024}Ki") if amount % 1024 == 0 and "cpu" not in resource else str(amount)
+
+
+class Reader(NamedTuple):
+    load: LoadArgs
+    own_namespace: str
+    scheduler_name: str = names.SCHEDULER
+
+    def tenant(self, pod: SeenPod, before: Tenant | None, *, now: float) -> Tenant:
+        """Raises ValueError. An allocation counts only on a bound pod, as templates copy annotations."""
+        metadata, node = pod.metadata, pod.spec.node_name
+        remarks: list[str] = []
+
+        def custom(key: str, parse: Callable[[str], T], usual: T) -> T:
+            try:
+                if (text := metadata.annotations.get(key)) is not None and not self.load.allow_customize_estimation:
+                    raise ValueError("the scheduler's allowCustomizeEstimation is off")
+                return usual if text is None else parse(text)
+            except ValueError as error:
+                remarks.append(f"{key} is ignored: {error}")
+                return usual
+
+        factors = DEFAULT_FACTORS | self.load.estimated_scaling_factors | custom(names.LOAD_FACTORS, _factors, dict[str, int]())
+        labels, shape = metadata.labels, msgspec.structs.replace(pod.spec, node_name="", scheduler_name="")
+        classed = labels.get(names.QOS_CLASS), labels.get(names.PRIORITY_CLASS)
+        first_seen = before.scheduled_at if before and before.uid == metadata.uid and before.node_name else now
+        scheduled_at = (pod.status.since("PodScheduled") or first_seen) if node else 0.0
+        after_scheduled = custom(
+            names.LOAD_SECONDS_SCHEDULED, _seconds, self.load.estimated_seconds_after_pod_scheduled
+        )
+        after_ready = custom(names.LOAD_SECONDS_INITIALIZED, _seconds, self.load.estimated_seconds_after_initialized)
+        ready_at = pod.status.since("Initialized") if after_ready else None
+        is_ours = pod.spec.scheduler_name == self.scheduler_name
+        waits = is_ours and not node
+        return Tenant(
+            key=pod.key,
+            uid=metadata.uid,
+            needs=_needs(msgspec.json.encode(shape), *classed, factors["cpu"], factors["memory"]),
+            node_name=node,
+            priority=pod.spec.priority or 0,
+            is_ours=is_ours,
+            is_daemon=any(each.kind == "DaemonSet" for each in metadata.owner_references),
+            is_leaving=metadata.deletion_timestamp is not None,
+            is_preemptible=labels.get(names.PREEMPTIBLE) != "false",
+            nominated="" if node else pod.status.nominated_node_name,
+            created_at=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
+            scheduled_at=scheduled_at,
+            estimated_until=ready_at + after_ready if ready_at else after_scheduled and scheduled_at + after_scheduled,
+            draws_on=_drawn_on(metadata) if node else "",
+            stands_for=labels.get(names.STANDS_FOR, "") if metadata.namespace == self.own_namespace else "",
+            metadata=msgspec.structs.replace(metadata, resource_version="") if waits else None,
+            claim=Claim.of(metadata) if waits else None,
+            remarks=tuple(remarks) if waits else (),
+        )
+
+
+def _factors(text: str) -> dict[str, int]:
+    return decode(text[:1024], dict[str, Factor])
+
+
+def _seconds(text: str) -> int:
+    if not (text.strip().isdecimal() and text.isascii() and len(text) < 20):
+        raise ValueError(f"{text[:64]!r} is not a number of seconds")
+    return min(int(text), _MAX_SECONDS)
+
+
+def _drawn_on(metadata: ObjectMeta) -> str:
+    with suppress(ValueError):
+        if text := metadata.annotations.get(names.RESERVATION_ALLOCATED):
+            return decode(text, Allocated).uid
+    return ""
+
+
+@lru_cache(maxsize=4096)
+def _needs(encoded: bytes, qos: str | None, priority_label: str | None, cpu_factor: int, memory_factor: int) -> Needs:
+    shape = msgspec.json.decode(encoded, type=Shape)
+    given = ((names.QOS_CLASS, qos), (names.PRIORITY_CLASS, priority_label))
+    labels = {key: value for key, value in given if value is not None}
+    priority = classes.effective_priority(Pod(metadata=ObjectMeta(labels=labels), spec=shape))
+    # Whatever its class says, a pod may have its amounts under any of the names.
+    kinds = (classes.LENT_NAMES.get(priority, names.NATIVE), names.NATIVE, names.BATCH, names.MID)
+    amounts = [(Amounts.read(shape.request, each), Amounts.read(shape.limit, each)) for each in kinds]
+    estimate = Amounts(
+        _estimate([(low.millicores, high.millicores) for low, high in amounts], cpu_factor) or _UNKNOWN_USE.millicores,
+        _estimate([(low.bytes, high.bytes) for low, high in amounts], memory_factor) or _UNKNOWN_USE.bytes,
+    )
+    return Needs((*shape.requests().items(), (PODS, 1)), shape.host_ports(), estimate, priority is Priority.PROD)
+
+
+def _estimate(pairs: list[tuple[int, int]], factor: int) -> int:
+    request, limit = next((each for each in pairs if any(each)), (0, 0))
+    scaled = max((max(request, limit) * factor + 50) // 100, request > 0 or limit > 0)
+    return min(scaled, limit or scaled)

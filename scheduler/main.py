@@ -1,0 +1,94 @@
+"""koord-extender. It leads while the scheduler beside it does, and until then holds nothing."""
+
+import argparse
+import logging
+import os
+import socket
+import sys
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import yaml
+
+from koord.api.meta import is_shallow
+from koord.config.scheduling import SchedulingConfig
+from koord.kube.lease import Elector, LeadershipLostError
+from koord.runtime import flags
+from koord.runtime.daemon import Daemon, run
+from scheduler.extender import LEASE_NAME, Extender
+from scheduler.serving.server import Server
+
+log = logging.getLogger(__name__)
+
+PORT = 9327
+_MAX_CONFIG_BYTES = 2**20
+
+
+def config_file(path: str) -> SchedulingConfig:
+    try:
+        with Path(path).open("rb") as file:
+            if len(text := file.read(_MAX_CONFIG_BYTES + 1)) > _MAX_CONFIG_BYTES:
+                raise ValueError("it is over 1 MiB")
+        if not isinstance(raw := yaml.safe_load(text), dict) or not is_shallow(raw, 20):
+            raise ValueError("expected a mapping with pluginConfig")
+        return SchedulingConfig.of(raw)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        raise argparse.ArgumentTypeError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
+    parser = flags.parser("koord-extender", "Has kube-scheduler go by real load and by Reservations.", http_port=8080)
+    add = parser.add_argument
+    add("--config", type=config_file, help="YAML or JSON with pluginConfig, as for Koordinator's scheduler")
+    text = "where the scheduler calls it. Whoever reaches it can bind pods"
+    add("--extender-address", type=flags.address, default=f"127.0.0.1:{PORT}", help=text)
+    add(
+        "--scheduler-lease",
+        default="koord-scheduler",
+        help="the Lease to follow; empty for a scheduler that takes none",
+    )
+    add("--identity", default=socket.gethostname(), help="the scheduler's host name, which its Lease begins with")
+    add("--placeholder-image", default="", help="has `sleep`. Without it, there is no placeholder mode")
+    add("--image-pull-secrets", default="", help="for that image, with commas")
+    add("--dry-run", action="store_true", help="log each write, store none, and take no Lease")
+    parser.set_defaults(watch_silence_seconds=90)
+    options = parser.parse_args(arguments)
+    options.config = options.config or SchedulingConfig.of({})
+    return options
+
+
+def serve(options: argparse.Namespace, daemon: Daemon) -> None:
+    """Its own Lease keeps the next leader waiting until no Binding of ours can still arrive."""
+    try:
+        server = Server(options.extender_address)
+    except OSError as error:
+        log.error("cannot start", extra={"error": error})
+        sys.exit(2)
+    for warning in options.config.warnings:
+        log.warning("a setting has no effect", extra={"cause": warning})
+    elector = Elector(daemon.client, options.namespace, LEASE_NAME, options.identity)
+    client = daemon.client if options.dry_run else replace(daemon.client, may_write=elector.is_leading)
+    extender = Extender(daemon, client, server, options)
+    if not extender.wait_for_scheduler():
+        return
+    if options.dry_run:
+        extender.lead()
+        daemon.stop.wait()
+        return
+    try:
+        elector.run(daemon.stop, lambda: daemon.spawn("lead", lambda _stop: extender.lead()))
+    except LeadershipLostError as error:
+        log.error("lost the Lease", extra={"error": error})
+        os._exit(1)
+    if extender.finish() and daemon.drain():
+        elector.release()
+
+
+def main() -> None:
+    options = parse_flags()
+    run("koord-extender", options, partial(serve, options))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The life of each Reservation: placing it, its status, and its placeholders."""

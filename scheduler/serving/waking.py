@@ -1,0 +1,132 @@
+"""The scheduler watches none of our kinds, so a pod that we refused would sleep for minutes. A patch wakes it."""
+
+import logging
+import threading
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+from koord.api import names
+from koord.kube.client import Client
+from koord.kube.errors import ConflictError, KubeError, NotFoundError
+from koord.kube.events import Notice, Recorder
+from scheduler.commit import may_preempt
+from scheduler.judge import Case
+from scheduler.ledger.tenants import Tenant
+from scheduler.state import State
+
+log = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 0.1
+_UNPROMPTED_SECONDS = 1.0  # For what time alone changes.
+_AT_ONCE = 16  # By the next round these have taken their room, so a crowd is not woken for a single place.
+_NODES_TOLD = 3
+
+
+class _Waiter(NamedTuple):
+    pod: Tenant
+    nodes: frozenset[str]  # Those that the scheduler's own filters passed.
+    victims: Mapping[str, Collection[str]] = {}  # By node, for each preemption that we vetoed.
+
+
+class Waker:
+    def __init__(self, state: State, client: Client, events: Recorder) -> None:
+        self._state, self._client, self._events = state, client, events
+        self.waiting: dict[str, _Waiter] = {}
+        self._told: dict[str, frozenset[str]] = {}
+        self._last_nodes: frozenset[str] = frozenset()
+        self._news = threading.Event()
+        state.ledger.listeners.append(lambda _node: self._news.set() if self.waiting else None)
+        state.on_pending.append(self._pod_changed)
+
+    def refused(self, pod: Tenant, case: Case, reasons: dict[str, str], *, now: float) -> None:
+        """Under the lock. The figures go in an Event, whenever the pod has other reasons than before."""
+        if self._last_nodes != reasons.keys():  # The pods of one workload share a set.
+            self._last_nodes = frozenset(reasons)
+        self.waiting[pod.uid] = _Waiter(pod, self._last_nodes)
+        if self._told.get(pod.uid) != (distinct := frozenset(reasons.values())) and not pod.stands_for:
+            self._told[pod.uid] = distinct
+            self._events.emit(pod.reference(), Notice("NoRoom", self._describe(case, reasons, now=now)))
+
+    def vetoed(self, pod: Tenant, victims: Mapping[str, Collection[str]]) -> None:
+        """Under the lock."""
+        self.waiting[pod.uid] = self.waiting.get(pod.uid, _Waiter(pod, frozenset()))._replace(victims=victims)
+
+    def _describe(self, case: Case, reasons: dict[str, str], *, now: float) -> str:
+        examples = {reason: node for node, reason in sorted(reasons.items(), reverse=True)}
+        parts = []
+        for reason, count in Counter(reasons.values()).most_common(_NODES_TOLD):
+            objection = self._state.judge.trial(case, node := examples[reason], now=now).objection
+            others = f" ({count - 1} more nodes refuse it likewise)" if count > 1 else ""
+            parts.append(f"{node}: {(objection and objection.detail) or reason}{others}")
+        return "; ".join(parts)
+
+    def accepted(self, uid: str) -> None:
+        """Under the lock."""
+        self.waiting.pop(uid, None)
+
+    def run(self, stop: threading.Event) -> None:
+        with self._state.lock:  # An earlier run of ours may have refused any of them.
+            self.waiting = {
+                uid: _Waiter(pod, frozenset()) for uid, pod in self._state.ledger.pending.items()
+            } | self.waiting
+        self._news.set()
+        while not stop.is_set():
+            self._news.wait(_UNPROMPTED_SECONDS)
+            self._news.clear()
+            started = time.monotonic()
+            due = self._due(time.time())
+            spent = time.monotonic() - started
+            self._wake(due)
+            stop.wait(max(_PAUSE_SECONDS, 4 * spent))
+
+    def _due(self, now: float) -> list[_Waiter]:
+        state, due = self._state, []
+        with state.lock:
+            waiters = sorted(self.waiting.values(), key=lambda each: (-each.pod.priority, each.pod.created_at))
+        hopeless: set[tuple[Case, int]] = set()
+        for waiter in waiters:
+            with state.lock:
+                if self.waiting.get(uid := waiter.pod.uid) is not waiter:
+                    continue
+                if uid not in state.ledger.pending:  # Our watch may be behind the scheduler's, or the pod has gone.
+                    if now - waiter.pod.created_at > 60:
+                        self._forget(uid)
+                    continue
+                if self._has_hope(state.ledger.pending[uid], waiter, hopeless, now):
+                    due.append(self.waiting.pop(uid))
+            if len(due) == _AT_ONCE:
+                self._news.set()
+                break
+        return due
+
+    def _has_hope(self, pod: Tenant, waiter: _Waiter, hopeless: set[tuple[Case, int]], now: float) -> bool:
+        judge = self._state.judge
+        if not (waiter.nodes or waiter.victims):
+            return True
+        if (key := (case := judge.case(pod), id(waiter.nodes))) not in hopeless:
+            if not waiter.nodes <= judge.table(case, waiter.nodes, now=now).reasons.keys():
+                return True
+            hopeless.add(key)
+        return any(may_preempt(judge, pod, node, its, now=now) for node, its in waiter.victims.items())
+
+    def _wake(self, due: Sequence[_Waiter]) -> None:
+        for waiter in due:
+            metadata = {"uid": waiter.pod.uid, "annotations": {names.WOKEN: str(time.time_ns() // 10**6)}}
+            try:
+                self._client.patch(waiter.pod.reference(), {"metadata": metadata}, subresource="status")
+            except (NotFoundError, ConflictError):
+                continue
+            except KubeError as error:
+                log.warning("cannot wake a pod", extra={"pod": waiter.pod.key, "error": error})
+                with self._state.lock:
+                    self.waiting.setdefault(waiter.pod.uid, waiter)
+
+    def _pod_changed(self, old: Tenant | None, new: Tenant | None) -> None:
+        if old and (new is None or new.node_name or new.uid != old.uid):
+            self._forget(old.uid)
+
+    def _forget(self, uid: str) -> None:
+        self.waiting.pop(uid, None)
+        self._told.pop(uid, None)
