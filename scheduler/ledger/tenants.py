@@ -9,12 +9,13 @@ from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from koord.api import classes, names, quantity
 from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import Priority
 from koord.api.meta import Object, ObjectMeta, Struct, decode
-from koord.api.pod import Container, Pod, PodSpec
+from koord.api.pod import Container, Pod, PodSpec, Resources
 from koord.api.quantity import ResourceList
 from koord.api.reservation import Allocated
 from koord.config.scheduling import DEFAULT_FACTORS, Factor, LoadArgs
@@ -154,8 +155,17 @@ class Reader(NamedTuple):
                 remarks.append(f"{key} is ignored: {error}")
                 return usual
 
-        factors = DEFAULT_FACTORS | self.load.estimated_scaling_factors | custom(names.LOAD_FACTORS, _factors, dict[str, int]())
-        labels, shape = metadata.labels, msgspec.structs.replace(pod.spec, node_name="", scheduler_name="")
+        factors = (
+            DEFAULT_FACTORS
+            | self.load.estimated_scaling_factors
+            | custom(names.LOAD_FACTORS, _factors, dict[str, int]())
+        )
+        labels, shape = metadata.labels, replace(pod.spec, node_name="", scheduler_name="")
+        if metadata.namespace == self.own_namespace:  # Our own limits are for the largest clusters, and say nothing.
+            containers = (
+                replace(each, resources=Resources(requests=each.resources.requests)) for each in shape.containers
+            )
+            shape = replace(shape, containers=tuple(containers))
         classed = labels.get(names.QOS_CLASS), labels.get(names.PRIORITY_CLASS)
         first_seen = before.scheduled_at if before and before.uid == metadata.uid and before.node_name else now
         scheduled_at = (pod.status.since("PodScheduled") or first_seen) if node else 0.0
@@ -182,7 +192,7 @@ class Reader(NamedTuple):
             estimated_until=ready_at + after_ready if ready_at else after_scheduled and scheduled_at + after_scheduled,
             draws_on=_drawn_on(metadata) if node else "",
             stands_for=labels.get(names.STANDS_FOR, "") if metadata.namespace == self.own_namespace else "",
-            metadata=msgspec.structs.replace(metadata, resource_version="") if waits else None,
+            metadata=replace(metadata, resource_version="") if waits else None,
             claim=Claim.of(metadata) if waits else None,
             remarks=tuple(remarks) if waits else (),
         )

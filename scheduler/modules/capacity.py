@@ -59,9 +59,7 @@ class Capacity:
                     usable.append(each)
                 objection = objection or why
             if usable:
-                _draw(
-                    terms.needs, max(usable, key=lambda each: (_score(terms.needs, each), each.hold.name)), trial
-                )
+                _draw(terms.needs, max(usable, key=lambda each: (_score(terms.needs, each), each.hold.name)), trial)
                 return None
         if terms.must_draw:
             return objection or Objection("node(s) had no reservation for the pod", "no Reservation here is open to it")

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from koord.api import names
 from koord.kube.client import Client
@@ -128,7 +128,7 @@ class Handover:
     def _is_fenced(self, hold: Hold, owner: Tenant) -> bool:
         """The policy refuses even us a Binding that has this annotation."""
         try:
-            send_binding(replace(self._client, dry_run=True), owner.reference(), hold.node_name, {names.FENCED: "true"})
+            send_binding(self._client, owner.reference(), hold.node_name, {names.FENCED: "true"}, is_trial=True)
         except ApiError as error:
             return names.FENCE_POLICY in str(error)
         return False

@@ -22,7 +22,7 @@ SETTLE_SECONDS = 2.5 * BIND_SECONDS
 _AT_ONCE = 8
 
 
-def send_binding(client: Client, pod: Pod, node: str, annotations: dict[str, str]) -> None:
+def send_binding(client: Client, pod: Pod, node: str, annotations: dict[str, str], *, is_trial: bool = False) -> None:
     """The API server sets the node and the annotations in one write, and only on this very pod."""
     metadata: Json = {"name": pod.name, "namespace": pod.metadata.namespace, "uid": pod.metadata.uid}
     body = {
@@ -32,7 +32,7 @@ def send_binding(client: Client, pod: Pod, node: str, annotations: dict[str, str
         "target": {"kind": "Node", "name": node},
     }
     path = path_of(Pod.KIND, pod.metadata.namespace, pod.name, "binding")
-    client.send("POST", path, {"timeout": f"{BIND_SECONDS}s"}, body=body)
+    client.send("POST", path, {"timeout": f"{BIND_SECONDS}s"} | ({"dryRun": "All"} if is_trial else {}), body=body)
 
 
 class Binder:

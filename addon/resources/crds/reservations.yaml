@@ -124,7 +124,7 @@ spec:
                 type: string
                 default: 24h
               expires:
-                description: When it ends, if that is before its ttl.
+                description: When it ends, whatever its ttl.
                 type: string
                 format: date-time
               allocateOnce:
