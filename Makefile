@@ -6,12 +6,13 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 # The first one found.
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
-.PHONY: demo test test-unit test-cluster test-strict test-faults test-agent test-vela test-full bench lint generate image clean
+.PHONY: demo test test-unit test-cluster test-strict test-faults test-placement test-leadership test-agent \
+	test-vela test-full bench lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
 
-test: test-unit test-cluster test-strict test-faults
+test: test-unit test-cluster test-strict test-faults test-placement
 
 test-unit: .venv/installed-dev
 	$(BIN)/pytest -q tests/unit tests/cgroups
@@ -30,6 +31,14 @@ test-strict: .venv/installed-dev
 test-faults: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 0 --no-addon -- $(BIN)/pytest -q tests/cluster/faults
 
+# The real kube-scheduler and our extender, on nodes and reports that the tests make up.
+test-placement: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 0 --set scheduler.placeholders=true -- $(BIN)/pytest -q tests/cluster/placement
+
+# Extenders that are killed while they bind, and leaders that change under load.
+test-leadership: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 0 --no-addon -- $(BIN)/pytest -v tests/cluster/leadership
+
 # A hundred pod starts, a memory leak, and an agent, a guard and a kubelet that are killed.
 test-agent: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela -- $(BIN)/pytest -v tests/cluster/long
@@ -38,7 +47,7 @@ test-agent: .venv/installed-dev
 test-vela: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
 
-test-full: test test-agent test-vela
+test-full: test test-leadership test-agent test-vela
 	$(BIN)/pytest -v tests/slow tests/guest
 
 # UPSTREAM=path/to/koordlet adds Koordinator's agent. It redraws the README's chart.

@@ -19,7 +19,8 @@ from tests.cluster.actions import (
 )
 from tests.support import eventually, kubectl, require
 
-collect_ignore = ["faults", "long", "strict"]  # Each needs a sandbox of its own, so it runs only when it is named.
+# Each needs a sandbox of its own, so it runs only when it is named.
+collect_ignore = ["faults", "leadership", "long", "placement", "strict"]
 
 
 @pytest.fixture(autouse=True)
