@@ -1,0 +1,1 @@
+"""Pods a second, for the stock scheduler, ours and Koordinator's."""
