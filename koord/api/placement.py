@@ -1,5 +1,6 @@
 """What Kubernetes itself goes by in choosing a node: node selectors, taints and tolerations."""
 
+import re
 from collections.abc import Iterable, Mapping
 
 from koord.api.meta import Struct
@@ -7,6 +8,7 @@ from koord.api.reservation import Taint
 from koord.api.selector import Requirement
 
 CORDON = Taint(key="node.kubernetes.io/unschedulable", effect="NoSchedule")
+_INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 
 
 class Term(Struct, frozen=True, kw_only=True):
@@ -23,10 +25,10 @@ class Term(Struct, frozen=True, kw_only=True):
 def _holds(test: Requirement, labels: Mapping[str, str]) -> bool:
     if test.operator not in ("Gt", "Lt"):
         return test.matches(labels)
-    try:
-        difference = int(labels[test.key]) - int(test.values[0])
-    except (LookupError, ValueError):
+    found = labels.get(test.key, "")
+    if len(test.values) != 1 or not (_INTEGER.fullmatch(found) and _INTEGER.fullmatch(test.values[0])):
         return False
+    difference = int(found) - int(test.values[0])
     return difference > 0 if test.operator == "Gt" else difference < 0
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from msgspec import Meta
 
 from koord.api import names
-from koord.api.meta import Json, Struct
+from koord.api.meta import Json, Struct, convert
 from koord.api.slo import Count, Percent, Positive
 from koord.api.times import parse_duration
 from koord.config import lenient
@@ -25,13 +25,20 @@ def seconds_in(duration: str) -> float:
     return parse_duration(duration) if duration else 0.0
 
 
+def _check_duration(field: str, duration: str) -> None:
+    try:
+        seconds_in(duration)
+    except ValueError as error:
+        raise ValueError(f"{field}: {error}") from None
+
+
 class AggregatedThresholds(Struct, frozen=True, kw_only=True):
     usage_thresholds: dict[str, Percent] = {}
     usage_aggregation_type: Statistic = ""
     usage_aggregated_duration: str = ""
 
     def __post_init__(self) -> None:
-        seconds_in(self.usage_aggregated_duration)
+        _check_duration("usageAggregatedDuration", self.usage_aggregated_duration)
 
     @property
     def is_set(self) -> bool:
@@ -43,8 +50,8 @@ class _Aggregated(AggregatedThresholds, frozen=True, kw_only=True):
     score_aggregated_duration: str = ""
 
     def __post_init__(self) -> None:
-        for each in (self.usage_aggregated_duration, self.score_aggregated_duration):
-            seconds_in(each)
+        super().__post_init__()
+        _check_duration("scoreAggregatedDuration", self.score_aggregated_duration)
 
 
 class NodeThresholds(Struct, frozen=True, kw_only=True):
@@ -113,7 +120,7 @@ class SchedulingConfig:
     def of(cls, raw: Json) -> "SchedulingConfig":
         """From a whole KubeSchedulerConfiguration, or from only its pluginConfig. Raises ValueError."""
         warnings: list[str] = []
-        document = lenient.convert_at(lenient.normalize(raw, _Document, []), _Document, "")
+        document = convert(lenient.normalize(raw, _Document, []), _Document)
         plugins = [each for part in (document, *document.profiles[:1]) for each in part.plugin_config]
         if raw and not plugins:
             raise ValueError("it has no pluginConfig, neither at the top nor in its first profile")

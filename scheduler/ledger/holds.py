@@ -1,17 +1,20 @@
 """A Reservation, as far as it bears on placement."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from koord.api import names
-from koord.api.meta import Struct, convert
+from koord.api.meta import Struct
 from koord.api.placement import CORDON, untolerated
 from koord.api.reservation import Phase, Reservation, ReservationSpec
 from koord.api.times import parse_duration
 from koord.config import lenient
 from scheduler.ledger.claims import Claim
 from scheduler.ledger.tenants import PODS, Port, Quantities, Shape, Tenant, quantities_of
+
+T = TypeVar("T")
 
 _ORDER_BOUND = 2**45  # Wide enough for a time in milliseconds.
 PLACEHOLDER, LEDGER = "Placeholder", "Ledger"
@@ -46,13 +49,23 @@ class Hold(NamedTuple):
         status = given.status
         if status.phase == Phase.AVAILABLE and status.node_name:
             hold = hold._replace(node_name=status.node_name, allocatable=quantities_of(status.allocatable) | {PODS: 1})
-        try:
-            hold = hold._replace(expires_at=_expiry(given, hold.spec))
-            hold = hold._replace(ports=convert(hold.spec.template or {}, Template).spec.host_ports())
-            hold = hold._replace(restricted=_restricted(given, hold.spec), order=_order(given))
-            return hold._replace(uses_placeholder=_mode(given) == PLACEHOLDER, problem=next(_problems(hold.spec), ""))
-        except ValueError as error:
-            return hold._replace(problem=str(error))
+        spec, problems = hold.spec, list[str]()
+
+        def read(part: Callable[[], T], otherwise: T) -> T:
+            try:
+                return part()
+            except ValueError as error:
+                problems.append(str(error))
+                return otherwise
+
+        return hold._replace(
+            expires_at=read(lambda: _expiry(given, spec), math.inf),
+            ports=read(lambda: _ports(spec), frozenset()),
+            restricted=read(lambda: _restricted(given, spec), None),
+            order=read(lambda: _order(given), 0),
+            uses_placeholder=read(lambda: _mode(given), LEDGER) == PLACEHOLDER,
+            problem=next(chain(problems, _problems(spec)), ""),
+        )
 
     @property
     def uid(self) -> str:
@@ -95,6 +108,10 @@ def _expiry(given: Reservation, spec: ReservationSpec) -> float:
     except ValueError as error:
         raise ValueError(f"spec.ttl: {error}") from None
     return created.timestamp() + seconds if seconds and created else math.inf
+
+
+def _ports(spec: ReservationSpec) -> frozenset[Port]:
+    return lenient.convert_at(spec.template or {}, Template, "spec.template").spec.host_ports()
 
 
 def _restricted(given: Reservation, spec: ReservationSpec) -> tuple[str, ...] | None:

@@ -66,15 +66,13 @@ class Ledger:
     def see_reservation(self, hold: Hold) -> None:
         """A status that is behind the ledger undoes neither a placement nor an end."""
         self.reservations[hold.uid], known = hold, self.holds.get(hold.uid)
-        if hold.is_finished or hold.uid in self.ended:
+        if known:
+            hold = hold._replace(node_name=known.node_name, allocatable=known.allocatable, is_offered=known.is_offered)
+        if hold.is_finished:
             self._release(hold.uid)
-        elif known:
-            self._keep(
-                hold._replace(node_name=known.node_name, allocatable=known.allocatable, is_offered=known.is_offered)
-            )
-        elif hold.node_name:
+        elif known or (hold.node_name and hold.uid not in self.ended):
             self._keep(hold)
-            for pod in list(self.books[hold.node_name].pods.values()):
+            for pod in self.books[hold.node_name].pods.values():
                 if pod.draws_on == hold.uid and pod.uid not in self.in_flight:
                     self._use_up(pod)
         self._tell(hold.uid)
@@ -132,10 +130,13 @@ class Ledger:
             self.touch(pod.nominated)
 
     def _use_up(self, pod: Tenant) -> None:
-        """Not before the pod is seen bound: the surplus could not be had back if the bind failed."""
+        """Not before the pod is seen bound, as a bind may fail. The surplus is held until the status has ended too.
+
+        If the owner went and we crashed before that write, the Reservation would be back, with its room given away.
+        """
         if (hold := self.holds.get(pod.draws_on)) and hold.spec.allocate_once and hold.node_name == pod.node_name:
-            self.ended[hold.uid] = pod
-            self._release(hold.uid)
+            self.ended.setdefault(hold.uid, pod)
+            self._tell(hold.uid)
 
     def _keep(self, hold: Hold) -> None:
         self.holds[hold.uid] = self._open(hold.node_name).holds[hold.uid] = hold

@@ -232,6 +232,6 @@ def _needs(encoded: bytes, qos: str | None, priority_label: str | None, cpu_fact
 
 
 def _estimate(pairs: list[tuple[int, int]], factor: int) -> int:
-    request, limit = next((each for each in pairs if any(each)), (0, 0))
-    scaled = max((max(request, limit) * factor + 50) // 100, request > 0 or limit > 0)
-    return min(scaled, limit or scaled)
+    """Limits that sum to less than the requests cap nothing: some container has none."""
+    amount = next((max(each) for each in pairs if any(each)), 0)
+    return max((amount * factor + 50) // 100, min(amount, 1))

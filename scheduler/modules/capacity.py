@@ -41,7 +41,9 @@ class Capacity:
             return Terms(
                 pod.needs, refusal=Objection("the pod's request for a reservation is malformed", claim.problem)
             )
-        owned = frozenset(uid for uid, hold in ledger.holds.items() if hold.refusal(pod) == "")
+        owned = frozenset(
+            uid for uid, hold in ledger.holds.items() if hold.refusal(pod) == "" and uid not in ledger.ended
+        )
         awaited = frozenset(ledger.holds[uid].node_name for uid in owned if awaits(pod, uid, ledger))
         return Terms(pod.needs, owned, claim.affinity is not None, claim.ignores, awaited)
 
@@ -149,7 +151,9 @@ def _score(needs: Needs, standing: Standing) -> int:
 
 def _draw(needs: Needs, standing: Standing, trial: Trial) -> None:
     trial.reservation = standing
-    trial.is_covered = all(
+    # Or any number of owners that request nothing would get past the load filter.
+    is_spent = not any(standing.remaining.get(name) for name, _ in needs.requests)
+    trial.is_covered = not is_spent and all(
         amount <= standing.remaining.get(name, 0) for name, amount in needs.requests if name in _USED
     )
     trial.score += OWNER_WEIGHT * _score(needs, standing)
