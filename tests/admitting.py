@@ -34,18 +34,18 @@ def catalog(*profiles):
     return Catalog.of(convert(each, ClusterColocationProfile) for each in profiles)
 
 
-def facts(*profiles, namespace="default", namespace_labels=(), roll=0):
+def facts(*profiles, namespace="default", namespace_labels=(), roll=0, reservations=()):
     labels = None if namespace_labels is None else dict(namespace_labels)
-    return Facts(namespace, labels, catalog(*profiles), CLASSES.get, lambda _profile: roll)
+    return Facts(namespace, labels, catalog(*profiles), CLASSES.get, lambda _profile: roll, reservations)
 
 
-def settings(gates=None):
-    return Settings("ours", FEATURE_GATES | (gates or {}))
+def settings(gates=None, routes=None):
+    return Settings("ours", FEATURE_GATES | (gates or {}), routes)
 
 
-def admitted(pod, *profiles, visit=Visit.FIRST, gates=None, **options):
+def admitted(pod, *profiles, visit=Visit.FIRST, gates=None, routes=None, **options):
     before = copy.deepcopy((pod, profiles))
-    admission = admit(pod, facts(*profiles, **options), settings(gates), visit)
+    admission = admit(pod, facts(*profiles, **options), settings(gates, routes), visit)
     assert (pod, profiles) == before
     return admission
 

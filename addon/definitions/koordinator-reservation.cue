@@ -20,7 +20,7 @@
 				}
 				why: *"" | string
 				if context.output.status != _|_ if context.output.status.conditions != _|_ {
-					let reasons = [for c in context.output.status.conditions if c.status == "False" if c.message != _|_ {c.message}]
+					let reasons = [for kind in ["Ready", "Scheduled", "FullySupported"] for c in context.output.status.conditions if c.type == kind && c.status == "False" if c.message != _|_ {c.message}]
 					if len(reasons) > 0 {why: ": " + reasons[0]}
 				}
 				message: phase + node + why

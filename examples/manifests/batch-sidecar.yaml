@@ -5,6 +5,8 @@ metadata:
   name: with-sidecar
   labels:
     koordinator.sh/qosClass: BE
+    # koord-scheduler expects a new pod to use 85% of its CPU limit, which here is more than a small node has.
+    koordinator.sh/use-koord-scheduler: "false"
 spec:
   terminationGracePeriodSeconds: 1
   initContainers:

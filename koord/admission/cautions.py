@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from koord.admission import fields, old_spellings
+from koord.admission import fields, old_spellings, routing
 from koord.admission.fields import Path
 from koord.api import classes, names, quantity
 from koord.api.classes import Priority, QoS
@@ -45,7 +45,8 @@ _UNBUILT = {
     "OOM score adjustment": ("koordinator.sh/oom-score-adj",),
     "network QoS": ("koordinator.sh/networkQOS",),
 }
-_OUR_SCHEDULERS = ("", "default-scheduler", "koord-scheduler")
+_OUR_SCHEDULERS = (*routing.DEFAULT_SCHEDULER, names.SCHEDULER)
+_FOR_RESERVATIONS = (names.RESERVATION_AFFINITY, names.EXACT_RESERVATION)
 _LABELS = (
     *(names.QOS_CLASS, names.PRIORITY_CLASS, names.SUB_PRIORITY),
     *(names.CORE_SCHED_GROUP, names.CORE_SCHED_POLICY, names.EVICTION_ENABLED),
@@ -54,7 +55,7 @@ _LABELS = (
 _ANNOTATIONS = (
     *(names.OPT_OUT, names.CPU_BURST, names.CPU_QOS, names.EVICTION_POLICY, names.EVICTION_PRIORITY),
     *(names.MEMORY_QOS, names.OLD_MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS, names.LIVE_CHANGE),
-    *(names.RESERVATION_AFFINITY, names.EXACT_RESERVATION),
+    *_FOR_RESERVATIONS,
 )
 _PROFILE_KEYS = (names.SKIP_UPDATE_RESOURCES, names.AUDIT, names.CONTROLLER_MANAGED)
 _NOTABLE = (*(prefix for prefixes in _UNBUILT.values() for prefix in prefixes), *_LABELS, *_PROFILE_KEYS)
@@ -92,7 +93,7 @@ def _no_effect(place: str, key: str, value: str, scheduler: str) -> str:
         return f"{value!r} is not an integer"
     if key == names.PREEMPTIBLE:
         return ""
-    if key in (names.RESERVATION_AFFINITY, names.EXACT_RESERVATION) and scheduler not in _OUR_SCHEDULERS:
+    if key in _FOR_RESERVATIONS and scheduler not in _OUR_SCHEDULERS:
         return f"only {names.SCHEDULER} knows of Reservations"
     if scheduler in _OUR_SCHEDULERS or "koordinator.sh/" in key:  # Another scheduler may know the rest.
         for feature, prefixes in _UNBUILT.items():
@@ -125,6 +126,14 @@ def about_pod(pod: Pod, *, translating: bool) -> Iterator[Caution]:
                     message = f"container {container.name}: {name} counts millicores; {given} is a part of one"
                     yield Caution(Kind.RESOURCES, message)
                     break
+
+
+def about_staying(pod: Pod) -> Iterator[Caution]:
+    """For a pod that is not sent to our scheduler."""
+    if pod.spec.scheduler_name in routing.DEFAULT_SCHEDULER:
+        for key in (each for each in _FOR_RESERVATIONS if each in pod.metadata.annotations):
+            why = f"only {names.SCHEDULER} knows of Reservations, and this pod stays with the default scheduler"
+            yield Caution(Kind.NO_EFFECT, f"annotation {key} has no effect: {why}")
 
 
 def _native_in_best_effort(pod: Pod) -> Iterator[Caution]:

@@ -31,6 +31,7 @@ FEATURE_GATES = {
     "DisableExtendedResourceSpec": False,
 }
 _MAX_NAMED = 3
+_SCHEDULER_NAME = ("spec", "schedulerName")
 
 
 class Visit(StrEnum):
@@ -63,7 +64,7 @@ class Outcome(Struct, frozen=True):
 class Settings(Struct, frozen=True):
     own_namespace: str
     gates: Mapping[str, bool]
-    routes: bool = False  # Pods that need our scheduler are sent to it.
+    routes: bool | None = None  # Pods that need our scheduler are sent to it. None if there is no webhook to ask.
 
 
 class Facts(Struct, frozen=True):
@@ -117,16 +118,27 @@ def admit(pod: Json, facts: Facts, settings: Settings, visit: Visit = Visit.FIRS
     found = (*_about_profiles(admission, facts), *cautions.about_pod(typed, translating=admission.translating))
     pod = admission.pod if settings.gates["DisableExtendedResourceSpec"] else _with_resource_spec(admission.pod, typed)
     admission = replace(admission, pod=pod, cautions=found)
-    return _routed(admission, typed, facts) if settings.routes and visit in (Visit.FIRST, Visit.AUDITED) else admission
+    return admission if settings.routes is None else _routed(admission, typed, facts, routes=settings.routes)
 
 
-def _routed(admission: Admission, typed: Pod, facts: Facts) -> Admission:
-    """A profile that names the default scheduler means it."""
-    why = routing.reason(typed, facts.namespace, facts.namespace_labels or {}, facts.reservations)
-    if not why or any(("spec", "schedulerName") in each.writes for each in admission.outcomes):
-        return admission
+def _routed(admission: Admission, typed: Pod, facts: Facts, *, routes: bool) -> Admission:
+    """On a repeat too: a sidecar may have brought the pod its first lent resources."""
+    why = routing.reason(typed, facts.namespace, facts.namespace_labels or {}, facts.reservations) if routes else ""
+    if not why or _has_chosen_scheduler(admission, typed, facts):
+        return replace(admission, cautions=(*admission.cautions, *cautions.about_staying(typed)))
     pod = updated(admission.pod, "spec", values={"schedulerName": names.SCHEDULER})
     return replace(admission, pod=pod, notes=(*admission.notes, f"it goes to {names.SCHEDULER}: {why}"))
+
+
+def _has_chosen_scheduler(admission: Admission, typed: Pod, facts: Facts) -> bool:
+    """A profile that names the default scheduler means it."""
+    if admission.received:
+        return any(_SCHEDULER_NAME in each.writes for each in admission.outcomes)
+    # A repeat has no outcomes. Profiles that changed nothing left no record, but then they still match.
+    if earlier := Record.of(typed.metadata.annotations):
+        return any(rule.name in earlier.profiles and _SCHEDULER_NAME in rule.writes for rule in facts.catalog.rules)
+    matched = facts.catalog.select(typed.metadata.labels, facts.namespace_labels).matched
+    return any(rule.percent and _SCHEDULER_NAME in rule.writes for rule in facts.catalog.at(matched))
 
 
 def exemption(namespace: str, namespace_labels: Mapping[str, str] | None, settings: Settings) -> str:

@@ -6,7 +6,7 @@ from koord.api import names
 from koord.api.pod import Pod
 from koord.api.reservation import Reservation
 
-_DEFAULT = ("", "default-scheduler")
+DEFAULT_SCHEDULER = ("", "default-scheduler")
 _ANNOTATIONS = (
     *(names.RESERVATION_AFFINITY, names.EXACT_RESERVATION),
     *(names.LOAD_FACTORS, names.LOAD_SECONDS_SCHEDULED, names.LOAD_SECONDS_INITIALIZED),
@@ -17,13 +17,13 @@ _LENT = frozenset((*names.BATCH, *names.MID))
 def reason(pod: Pod, namespace: str, namespace_labels: Mapping[str, str], open_to: Iterable[Reservation]) -> str:
     """Why the pod should go to our scheduler, or nothing. The API server has already filled in the default one."""
     metadata = pod.metadata
-    choice = metadata.labels.get(names.USE_SCHEDULER) or namespace_labels.get(names.USE_SCHEDULER)
-    if pod.spec.scheduler_name not in _DEFAULT or pod.spec.node_name or choice == "false":
+    chooser, choice = "it", metadata.labels.get(names.USE_SCHEDULER)
+    if choice not in ("true", "false"):
+        chooser, choice = "its namespace", namespace_labels.get(names.USE_SCHEDULER)
+    if pod.spec.scheduler_name not in DEFAULT_SCHEDULER or pod.spec.node_name or choice == "false":
         return ""
     if choice == "true":
-        return (
-            f"{'it' if names.USE_SCHEDULER in metadata.labels else 'its namespace'} has the label {names.USE_SCHEDULER}"
-        )
+        return f"{chooser} has the label {names.USE_SCHEDULER}"
     if key := next((each for each in _ANNOTATIONS if each in metadata.annotations), ""):
         return f"it has the annotation {key}"
     if lent := _LENT.intersection(pod.spec.resource_names()):

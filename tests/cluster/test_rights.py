@@ -34,6 +34,10 @@ from tests.support import kubectl
         ("koord-webhook", f"list secrets -n {OURS}"),
         ("koord-webhook", "patch mutatingwebhookconfigurations/another"),
         ("koord-webhook", "list pods"),
+        ("koord-webhook", "patch reservations"),
+        ("koord-scheduler", "create pods -n default"),
+        ("koord-scheduler", "create reservations"),
+        ("koord-scheduler", "patch reservations"),  # Until scheduler.placeholders is set.
     ],
 )
 def test_components_lack_what_they_do_not_need(account, action):
@@ -46,12 +50,12 @@ def test_components_lack_what_they_do_not_need(account, action):
 @pytest.mark.parametrize("app", ["koord-webhook", "koord-manager", "koord-scheduler", "koordlet"])
 def test_components_have_what_they_need(app):
     for pod in our_pods(app):
-        log = kubectl("logs", pod["metadata"]["name"], "-n", OURS).stdout
+        log = kubectl("logs", pod["metadata"]["name"], "--all-containers", "-n", OURS).stdout
 
         assert pod["spec"]["serviceAccountName"] == app
         assert "forbidden" not in log
         assert "traceback" not in log
-        assert pod["status"]["containerStatuses"][0]["restartCount"] == 0
+        assert {each["restartCount"] for each in pod["status"]["containerStatuses"]} == {0}
 
 
 @pytest.mark.real_nodes

@@ -72,7 +72,9 @@ def test_the_scheduler_follows_the_clusters_version(version, tag):
 
 
 def test_priority_classes(objects):
-    assert {name: each["value"] for name, each in of_kind(objects, "PriorityClass").items()} == PRIORITY_VALUES
+    values = {name: each["value"] for name, each in of_kind(objects, "PriorityClass").items()}
+
+    assert values == PRIORITY_VALUES | {"koord-reservation": 10**9}
 
 
 def test_what_others_need_comes_first_and_the_webhooks_last(objects):
@@ -273,7 +275,7 @@ def test_settings_reach_their_own_component():
     }
     assert (agent["args"][-1], webhook["args"][1:]) == (
         "--feature-gates=BatchResource=false,AllAlpha=true",
-        ["--feature-gates=AllAlpha=true"],
+        ["--route-pods=true", "--feature-gates=AllAlpha=true"],
     )
     assert specs["koordlet"]["nodeSelector"]["infra"] == "true"
     assert manager["args"][0] == webhook["args"][0] == "--slo-config-name=mine"

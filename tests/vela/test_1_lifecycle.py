@@ -53,7 +53,8 @@ def test_enabled_means_ready(life):
 
     assert "enabled successfully" in output
     assert "Nothing is lent or changed until you ask" in output
-    ready = [pod["status"]["containerStatuses"][0]["ready"] for pod in get("pods", "-n", OURS)["items"]]
+    pods = get("pods", "-n", OURS)["items"]
+    ready = [all(each["ready"] for each in pod["status"]["containerStatuses"]) for pod in pods]
     assert ready == [True] * 8
 
 
@@ -99,6 +100,8 @@ def test_every_example_ends_healthy_and_the_labelled_pod_is_changed():
     assert eventually(lambda: limits(crunch, "crunch") == ("20000", str(64 * MI)))
     asked = running_pod("default", "--selector=app.oam.dev/component=files")["metadata"]["annotations"]
     assert json.loads(asked["koordinator.sh/memoryQOS"]) == {"policy": "auto", "lowLimitPercent": 100}
+    owner = running_pod("default", "--selector=app=checkout")
+    assert owner["spec"]["nodeName"] == get("reservation/checkout-room")["status"]["nodeName"]
     assert "under audit" in kubevela.status_of("audit")["services"][0]["message"]
     kubectl("delete", "applications", *(name for name in applications if name != "colocation"))
     kubectl("delete", "jobs,pods", "--all", "--now")

@@ -87,27 +87,27 @@ def test_a_label_beside_an_empty_match_labels_needs_the_label_on_pod_and_namespa
     assert [admitted(pod)["metadata"]["labels"].get(QOS) for pod in pods] == [BE[QOS], None, None]
 
 
-@pytest.mark.parametrize(
-    ("type_", "kind", "properties", "status", "message"),
-    [
-        (
-            "koordinator-reservation",
-            "reservation",
-            RESERVATION,
-            {"phase": "Available", "nodeName": "n"},
-            "Available on n",
-        ),
-        ("koordinator-pod-migration-job", "pmj", {"podRef": {"name": "a"}}, {"phase": "Succeeded"}, "Succeeded"),
-    ],
-)
-def test_health_follows_the_phase(type_, kind, properties, status, message):
-    up(one_component(kind, type_, properties))
-    assert eventually(lambda: "no controller" in message_of(kind))
-    assert not is_healthy(kind)
+def test_a_reservation_is_healthy_once_it_is_placed_and_until_then_says_why_not():
+    spec = {"containers": [container(requests={"cpu": "10m"})], "nodeSelector": {"test": "reserved"}}
+    up(one_component("room", "koordinator-reservation", RESERVATION | {"template": {"spec": spec}}))
+    assert eventually(lambda: re.match("Pending: .*didn't match", message_of("room")), 90)
+    assert not is_healthy("room")
 
-    kubectl("patch", kind, kind, "--subresource=status", "--type=merge", "-p", json.dumps({"status": status}))
+    kubectl("label", "node/node2", "test=reserved")
 
-    assert eventually(lambda: is_healthy(kind) and message_of(kind) == message, 90)
+    assert eventually(lambda: is_healthy("room") and message_of("room") == "Available on node2", 90)
+    kubectl("delete", "application/room")
+    kubectl("label", "node/node2", "test-")
+
+
+def test_a_migrations_health_follows_its_phase():
+    up(one_component("pmj", "koordinator-pod-migration-job", {"podRef": {"name": "a"}}))
+    assert eventually(lambda: "no controller" in message_of("pmj"))
+    assert not is_healthy("pmj")
+
+    kubectl("patch", "pmj/pmj", "--subresource=status", "--type=merge", "-p", '{"status": {"phase": "Succeeded"}}')
+
+    assert eventually(lambda: is_healthy("pmj") and message_of("pmj") == "Succeeded", 90)
 
 
 @pytest.mark.parametrize("name", CASES)

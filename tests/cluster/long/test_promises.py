@@ -29,16 +29,21 @@ pytestmark = pytest.mark.real_nodes
 
 IS_V2 = Path("/sys/fs/cgroup/cgroup.controllers").exists()
 LEND = {"enable": True, "cpuReclaimThresholdPercent": 100, "memoryReclaimThresholdPercent": 100}
+THRESHOLDS = "scheduling.koordinator.sh/usage-thresholds"
 IDLE = {"clusterStrategy": {"beClass": {"cpuQOS": {"enable": True, "schedIdle": 1}}}}
 
 
 @pytest.fixture
 def configure(settings):
+    """The only node runs all of our components too, and these tests are not about its load."""
+    kubectl("annotate", "node/node1", "--overwrite", THRESHOLDS + '={"usageThresholds": {"cpu": 0, "memory": 0}}')
+
     def write(**keys):
         settings(colocation=LEND, **keys)
         eventually(lambda: allocatable("node1").get(BATCH_CPU), 90)
 
-    return write
+    yield write
+    kubectl("annotate", "node/node1", f"{THRESHOLDS}-")
 
 
 def test_in_100_starts_no_batch_container_runs_without_its_pods_limits(configure, namespace):
