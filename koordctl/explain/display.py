@@ -52,7 +52,8 @@ def _waiting_lines(waiting: Waiting) -> Iterator[Text]:
         groups.setdefault(each.reason, []).append(each)
     for reason, its in sorted(groups.items(), key=lambda group: len(group[1])):
         yield from (
-            Text(printable(f"  {each.node}: {each.detail}"), "" if reason else "green") for each in its[:_NODES_SHOWN]
+            Text("  " + printable(f"{each.node}: {each.detail}"), "" if reason else "green")
+            for each in its[:_NODES_SHOWN]
         )
         if len(its) > _NODES_SHOWN:
             yield Text(f"  and {len(its) - _NODES_SHOWN} more nodes likewise; -o json lists them all", "dim")

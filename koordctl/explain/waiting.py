@@ -38,6 +38,7 @@ class _Node(Node, frozen=True, kw_only=True):
 class _Event(Object, frozen=True, kw_only=True):
     KIND = Event.KIND
 
+    reason: str = ""
     message: str = ""
 
 
@@ -125,10 +126,9 @@ def _from_the_pod(pod: Json, scheduler: str) -> Iterator[str]:
 def _last_words(client: Client, pod: Json) -> list[str]:
     metadata = pod["metadata"]
     with suppress(ApiError):
-        events = client.list_all(
-            _Event, metadata["namespace"], fields=f"involvedObject.uid={metadata['uid']},reason=NoRoom"
-        )
-        return [each.message for each in sorted(events.items, key=lambda each: each.name)[-1:]]
+        events = client.list_all(_Event, metadata["namespace"], fields=f"involvedObject.uid={metadata['uid']}").items
+        latest = {each.reason: each.message for each in sorted(events, key=lambda each: each.name)}
+        return [latest[each] for each in ("NoRoom", "PreemptionVetoed") if each in latest]
     return []
 
 

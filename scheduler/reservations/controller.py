@@ -16,7 +16,7 @@ from koord.runtime.daemon import Daemon
 from scheduler.ledger.holds import Hold
 from scheduler.ledger.tenants import PODS, Tenant
 from scheduler.reservations import probes, status
-from scheduler.reservations.handover import Handover
+from scheduler.reservations.handover import NOTICE_SECONDS, Handover, has_fence
 from scheduler.reservations.probes import Template
 from scheduler.reservations.stand_ins import StandIn, Workshop
 from scheduler.state import State
@@ -128,6 +128,11 @@ class Controller:
             before = hold.source.status
             self._write(hold, status.used_up(before, owner) if owner else status.expired(before, why), now)
         self._workshop.delete(pods)
+        if hold and has_fence(hold) and (owner or hold.source.status.phase == Phase.SUCCEEDED):
+            # A scheduler that has yet to see the owner takes the node for free.
+            age = now - status.finished_at(hold) if hold.is_finished else 0
+            if 0 <= age < NOTICE_SECONDS:
+                return Requeue(NOTICE_SECONDS - age)
         self._end_handover(uid, hold)
         if hold is None or not hold.is_finished:
             return None

@@ -19,6 +19,7 @@ from scheduler.serving.binder import send_binding
 from scheduler.state import State
 
 PATIENCE_SECONDS = 30.0  # For an owner to take its place.
+NOTICE_SECONDS = 2.0  # For other schedulers to see a pod, from a time that is rounded down to the second.
 _PASS_OVER_SECONDS = 300.0
 _SPREAD_SECONDS = 0.5  # For the other API servers to hear of the fence.
 _RETRY_SECONDS = 10.0  # After a placeholder has failed.
@@ -114,14 +115,14 @@ class Handover:
             pod = probes.placeholder(hold, Template.of(hold), missing, ports, self._workshop.image)
             self._workshop.create(hold, pod, self._workshop.name_of(hold, pod, standing))
             return Requeue(1.0)  # The fence stays until the placeholder is seen, and other schedulers have seen it too.
-        if (age := min((_age(each) for each in standing), default=_RETRY_SECONDS)) < 2 and _has_fence(hold):
+        if (age := min((_age(each) for each in standing), default=_RETRY_SECONDS)) < NOTICE_SECONDS and has_fence(hold):
             return Requeue(2 - age)
         self._set_fence(hold, raised=False)
         return Requeue(_RETRY_SECONDS)
 
     def _set_fence(self, hold: Hold, *, raised: bool) -> None:
         """While a Reservation has the label, an admission policy lets no one else bind a pod to its node."""
-        if raised != _has_fence(hold):
+        if raised != has_fence(hold):
             labels = {names.FENCED: "true" if raised else None}
             self._client.patch(hold.source, {"metadata": {"uid": hold.uid, "labels": labels}})
 
@@ -134,7 +135,7 @@ class Handover:
         return False
 
 
-def _has_fence(hold: Hold) -> bool:
+def has_fence(hold: Hold) -> bool:
     return names.FENCED in hold.source.metadata.labels
 
 

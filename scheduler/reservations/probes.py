@@ -13,6 +13,7 @@ from scheduler.ledger.tenants import PODS, Port, Quantities, Shape
 
 PRIORITY_CLASS = "koord-reservation"  # High, so that no one preempts a placeholder, and it preempts no one.
 _NO_IMAGE = "never-pulled"
+_NO_NODE = "koord-extender.invalid"
 _MAX_TERMS = 64
 _REQUIRED, _PREFERRED = (f"{each}DuringSchedulingIgnoredDuringExecution" for each in ("required", "preferred"))
 
@@ -106,6 +107,15 @@ def placeholder(hold: Hold, template: Template, amounts: Quantities, ports: Coll
     return {"metadata": {"labels": {}}, "spec": _idle(amounts, ports, image) | placement}
 
 
+def bell(namespace: str, ports: Collection[Port]) -> Json:
+    """Schedulers take its deletion for room that is freed.
+
+    Its node does not exist, so it never runs, and Kubernetes collects one that is left behind.
+    """
+    metadata = {"generateName": "wake-up-", "namespace": namespace}
+    return {"metadata": metadata, "spec": _idle({}, ports, "") | {"nodeName": _NO_NODE}}
+
+
 def _idle(amounts: Quantities, ports: Collection[Port], image: str) -> Json:
     requests = {
         name: f"{each}m" if name == "cpu" else str(each) for name, each in amounts.items() if name != PODS and each > 0
@@ -154,7 +164,9 @@ def _affinity(template: Template, more: Sequence[Sequence[Json]]) -> Json:
             if len(terms) == _MAX_TERMS:
                 raise ValueError(f"its node affinity and its volumes' come to over {_MAX_TERMS} terms")
             fields = ("matchExpressions", "matchFields")
-            terms.append({field: [test for each in choice for test in each.get(field) or ()] for field in fields})
+            is_void = not all(any(map(each.get, fields)) for each in choice)  # An empty term fits no node.
+            parts = () if is_void else choice
+            terms.append({field: [test for each in parts for test in each.get(field) or ()] for field in fields})
         affinity["nodeAffinity"] = by_node | {_REQUIRED: {"nodeSelectorTerms": terms}}
     return affinity
 

@@ -1,4 +1,8 @@
-"""The scheduler watches none of our kinds, so a pod that we refused would sleep for minutes. A patch wakes it."""
+"""The scheduler watches none of our kinds, so a pod that we refused would sleep for minutes. A patch wakes it.
+
+One whose preemption we vetoed was refused by the scheduler's own filters, and those heed no patch, but only a bound
+pod that goes. For such pods we ring a bell: a pod that is created and deleted at once.
+"""
 
 import logging
 import threading
@@ -8,12 +12,14 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from koord.api import names
+from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.kube.errors import ConflictError, KubeError, NotFoundError
 from koord.kube.events import Notice, Recorder
 from scheduler.commit import may_preempt
 from scheduler.judge import Case
-from scheduler.ledger.tenants import Tenant
+from scheduler.ledger.tenants import Port, Tenant
+from scheduler.reservations import probes
 from scheduler.state import State
 
 log = logging.getLogger(__name__)
@@ -22,6 +28,8 @@ _PAUSE_SECONDS = 0.1
 _UNPROMPTED_SECONDS = 1.0  # For what time alone changes.
 _AT_ONCE = 16  # By the next round these have taken their room, so a crowd is not woken for a single place.
 _NODES_TOLD = 3
+_RING_SECONDS = 1.0  # Between bells, as each has every pod tried again that lacks a resource.
+_RETRY_SECONDS = 10.0
 
 
 class _Waiter(NamedTuple):
@@ -35,8 +43,11 @@ class Waker:
         self._state, self._client, self._events = state, client, events
         self.waiting: dict[str, _Waiter] = {}
         self._told: dict[str, frozenset[str]] = {}
+        self._told_of_veto: set[str] = set()
         self._last_nodes: frozenset[str] = frozenset()
         self._news = threading.Event()
+        self._ring_for: dict[str, frozenset[Port]] = {}  # By UID, with the host ports that the pod may be waiting for.
+        self._ring_at = 0.0
         state.ledger.listeners.append(lambda _node: self._news.set() if self.waiting else None)
         state.on_pending.append(self._pod_changed)
 
@@ -50,8 +61,14 @@ class Waker:
             self._events.emit(pod.reference(), Notice("NoRoom", self._describe(case, reasons, now=now)))
 
     def vetoed(self, pod: Tenant, victims: Mapping[str, Collection[str]]) -> None:
-        """Under the lock."""
+        """Under the lock. The scheduler's own message gives no reason, so an Event does."""
         self.waiting[pod.uid] = self.waiting.get(pod.uid, _Waiter(pod, frozenset()))._replace(victims=victims)
+        if victims and pod.uid not in self._told_of_veto and not pod.stands_for:
+            self._told_of_veto.add(pod.uid)
+            judge, node = self._state.judge, min(victims)
+            objection = judge.trial(judge.case(pod), node, now=time.time(), gone=victims[node]).objection
+            why = (objection.detail or objection.reason) if objection else "one of the victims may not be preempted"
+            self._events.emit(pod.reference(), Notice("PreemptionVetoed", f"no pod is preempted on {node}: {why}"))
 
     def _describe(self, case: Case, reasons: dict[str, str], *, now: float) -> str:
         examples = {reason: node for node, reason in sorted(reasons.items(), reverse=True)}
@@ -71,6 +88,7 @@ class Waker:
             self.waiting = {
                 uid: _Waiter(pod, frozenset()) for uid, pod in self._state.ledger.pending.items()
             } | self.waiting
+            self._ring_for = {uid: each.pod.needs.ports for uid, each in self.waiting.items()}
         self._news.set()
         while not stop.is_set():
             self._news.wait(_UNPROMPTED_SECONDS)
@@ -79,6 +97,8 @@ class Waker:
             due = self._due(time.time())
             spent = time.monotonic() - started
             self._wake(due)
+            self._ring_for |= {each.pod.uid: each.pod.needs.ports for each in due if each.victims}
+            self._ring()
             stop.wait(max(_PAUSE_SECONDS, 4 * spent))
 
     def _due(self, now: float) -> list[_Waiter]:
@@ -123,6 +143,20 @@ class Waker:
                 with self._state.lock:
                     self.waiting.setdefault(waiter.pod.uid, waiter)
 
+    def _ring(self) -> None:
+        if not self._ring_for or (now := time.monotonic()) < self._ring_at:
+            return
+        ports = {port for each in self._ring_for.values() for port in each}
+        try:
+            self._client.delete(self._client.create(Pod, probes.bell(self._state.reader.own_namespace, ports)))
+        except KubeError as error:
+            log.warning("cannot wake the pods that may now preempt", extra={"error": error})
+            with self._state.lock:
+                self._ring_for = {uid: its for uid, its in self._ring_for.items() if uid in self._state.ledger.pending}
+            self._ring_at = now + _RETRY_SECONDS
+        else:
+            self._ring_for, self._ring_at = {}, now + _RING_SECONDS
+
     def _pod_changed(self, old: Tenant | None, new: Tenant | None) -> None:
         if old and (new is None or new.node_name or new.uid != old.uid):
             self._forget(old.uid)
@@ -130,3 +164,4 @@ class Waker:
     def _forget(self, uid: str) -> None:
         self.waiting.pop(uid, None)
         self._told.pop(uid, None)
+        self._told_of_veto.discard(uid)
