@@ -43,8 +43,11 @@ template: {
 			for field, value in _given if field != "name" && field != "template" && field != "owners" {(field): value}
 			owners: parameter.owners
 			// These conflict on purpose. A least length in the parameters would break vela's conversion to OpenAPI.
-			if len(parameter.owners) == 0 {owners: "give at least one"}
-			if len(parameter.template.spec.containers) == 0 {template: spec: containers: "give at least one"}
+			// So would the conflict itself, but for that conversion the component has no name.
+			if context.name != "" {
+				if len(parameter.owners) == 0 {owners: "give at least one"}
+				if len(parameter.template.spec.containers) == 0 {template: spec: containers: "give at least one"}
+			}
 			template: {
 				spec: parameter.template.spec
 				if parameter.template.metadata != _|_ {metadata: parameter.template.metadata}

@@ -33,6 +33,14 @@ def test_vela_show_documents_every_parameter(file):
     assert [name for name, text, type_ in rows if name and (not text or type_ in ("", "null"))] == []
 
 
+def test_vela_core_stores_a_schema_for_every_definition():
+    def stored():
+        found = kubectl("get", "configmaps", "-n", "vela-system", "-o", "name").stdout.split()
+        return {each.partition("-schema-")[2] for each in found}
+
+    assert eventually(lambda: {file.stem for file in FOLDER.glob("definitions/*.cue")} <= stored())
+
+
 @pytest.mark.parametrize(
     ("argument", "named"),
     [
