@@ -4,13 +4,14 @@ import argparse
 import gc
 import logging
 import time
+from dataclasses import replace
 from functools import partial
 
 from prometheus_client import REGISTRY
 
 from koord.api.core import Lease
-from koord.kube.client import Client
-from koord.kube.events import Notice
+from koord.kube.events import Notice, Recorder
+from koord.kube.lease import Elector
 from koord.runtime.daemon import Daemon
 from scheduler import metrics
 from scheduler.reservations.controller import Controller
@@ -26,12 +27,25 @@ log = logging.getLogger(__name__)
 LEASE_NAME = "koord-extender"
 
 
+class _Successor(Elector):
+    """It stands for election late, so a watch tells it how long the Lease has gone without renewal by then."""
+
+    def observe(self, _old: Lease | None, new: Lease | None) -> None:
+        if new and new.spec.holder_identity != self.identity:
+            self._seen_at = time.monotonic()  # First, so that no thread finds a new version with an old time.
+            self._seen_version = new.metadata.resource_version
+
+
 class Extender:
-    def __init__(self, daemon: Daemon, writer: Client, server: Server, options: argparse.Namespace) -> None:
-        self._daemon, self._writer, self._server, self._options = daemon, writer, server, options
+    def __init__(self, daemon: Daemon, server: Server, options: argparse.Namespace) -> None:
+        self._daemon, self._server, self._options = daemon, server, options
+        self.elector = _Successor(daemon.client, options.namespace, LEASE_NAME, options.identity)
+        self._writer = daemon.client if options.dry_run else replace(daemon.client, may_write=self.elector.is_leading)
+        daemon.events = Recorder(self._writer, "koord-extender")
         self._state = State(options.config, options.namespace)
         self._own_lease = daemon.informer(Lease, namespace=options.namespace, name=LEASE_NAME)
-        self._has_crashed = False
+        self._own_lease.subscribe(self.elector.observe)
+        self._binder = Binder(self._state, self._writer)
 
     def wait_for_scheduler(self) -> bool:
         """Until that leads. When it leads no more, it exits, and the daemon stops too. False if it stops first."""
@@ -48,18 +62,20 @@ class Extender:
         daemon.start()
         if not daemon.wait_until_synced():
             return False
+        if any(each.spec.holder_identity == options.identity for each in self._own_lease.all()):
+            # Our last run crashed, perhaps in mid-bind. Its Bindings get as long as they would after a lost Lease.
+            self._binder.doubt_until = time.monotonic() + BIND_SECONDS + 1
         while followed and not is_ours(followed.only()):
             if daemon.stop.wait(0.1):
                 return False
-        self._has_crashed = any(each.spec.holder_identity == options.identity for each in self._own_lease.all())
         return True
 
     def lead(self) -> None:
         """The watches start only now, so that their first lists have all that the last leader bound."""
         daemon, options, state, client = self._daemon, self._options, self._state, self._writer
-        if self._has_crashed and daemon.stop.wait(BIND_SECONDS):  # Our last run's Bindings may be under way.
+        if daemon.stop.wait(self._seconds_of_doubt()):
             return
-        binder, waker = Binder(state, client), Waker(state, client, daemon.events)
+        binder, waker = self._binder, Waker(state, client, daemon.events)
         secrets = tuple(filter(None, options.image_pull_secrets.split(",")))
         workshop = Workshop(client, options.namespace, LEASE_NAME, options.placeholder_image, secrets)
         controller = Controller(daemon, client, state, workshop, options.config.reservations)
@@ -78,10 +94,11 @@ class Extender:
             daemon.events.report(lease, "config", [Notice("SettingIgnored", each) for each in options.config.warnings])
 
     def finish(self) -> bool:
-        """Whether the fate of every Binding is known."""
-        deadline = time.monotonic() + BIND_SECONDS
+        """Whether no Binding of ours can take effect any more. The ledger cannot tell, as its watches have stopped."""
         if not self._server.close(2 * BIND_SECONDS):
             return False
-        while self._state.ledger.in_flight and time.monotonic() < deadline:
-            time.sleep(0.05)
-        return not self._state.ledger.in_flight
+        time.sleep(self._seconds_of_doubt())
+        return True
+
+    def _seconds_of_doubt(self) -> float:
+        return max(0.0, self._binder.doubt_until - time.monotonic())

@@ -1,22 +1,25 @@
 """koord-extender. It leads while the scheduler beside it does, and until then holds nothing."""
 
 import argparse
+import io
+import json
 import logging
 import os
 import socket
 import sys
-from dataclasses import replace
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import yaml
 
-from koord.api.meta import is_shallow
-from koord.config.scheduling import SchedulingConfig
-from koord.kube.lease import Elector, LeadershipLostError
+from koord.api.meta import Json
+from koord.config import lenient
+from koord.config.scheduling import KEY, SchedulingConfig
+from koord.kube.lease import LeadershipLostError
 from koord.runtime import flags
 from koord.runtime.daemon import Daemon, run
-from scheduler.extender import LEASE_NAME, Extender
+from scheduler.extender import Extender
 from scheduler.serving.server import Server
 
 log = logging.getLogger(__name__)
@@ -30,11 +33,34 @@ def config_file(path: str) -> SchedulingConfig:
         with Path(path).open("rb") as file:
             if len(text := file.read(_MAX_CONFIG_BYTES + 1)) > _MAX_CONFIG_BYTES:
                 raise ValueError("it is over 1 MiB")
-        if not isinstance(raw := yaml.safe_load(text), dict) or not is_shallow(raw, 20):
-            raise ValueError("expected a mapping with pluginConfig")
-        return SchedulingConfig.of(raw)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+        raw = _mapping(text.decode(json.detect_encoding(text)))
+        return SchedulingConfig.of(_mapping(_entry(raw)) if raw.get("kind") == "ConfigMap" else raw)
+    except RecursionError:
+        raise argparse.ArgumentTypeError(f"{path}: it is nested too deep") from None
+    except (OSError, ValueError, TypeError, yaml.YAMLError) as error:
         raise argparse.ArgumentTypeError(f"{path}: {' '.join(str(error).split())}") from None
+
+
+def _mapping(text: str) -> Json:
+    """JSON comes first, as PyYAML refuses its tabs. YAML goes by way of JSON, which has only strings for keys."""
+    with suppress(ValueError):
+        return lenient.load_object(text)
+    documents = [each for each in yaml.safe_load_all(text) if each is not None]
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise ValueError("expected one mapping with pluginConfig")
+    written = io.StringIO()
+    for part in json.JSONEncoder(default=str).iterencode(documents[0]):
+        written.write(part)
+        if written.tell() > _MAX_CONFIG_BYTES:
+            raise ValueError("with its aliases written out, it is over 1 MiB")
+    return lenient.load_object(written.getvalue())
+
+
+def _entry(config_map: Json) -> str:
+    data = config_map.get("data")
+    if not isinstance(data, dict) or (len(data) != 1 and KEY not in data):
+        raise ValueError(f"a ConfigMap needs {KEY}, or just one key in data")
+    return str(data[KEY] if KEY in data else next(iter(data.values())))
 
 
 def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
@@ -67,9 +93,7 @@ def serve(options: argparse.Namespace, daemon: Daemon) -> None:
         sys.exit(2)
     for warning in options.config.warnings:
         log.warning("a setting has no effect", extra={"cause": warning})
-    elector = Elector(daemon.client, options.namespace, LEASE_NAME, options.identity)
-    client = daemon.client if options.dry_run else replace(daemon.client, may_write=elector.is_leading)
-    extender = Extender(daemon, client, server, options)
+    extender = Extender(daemon, server, options)
     if not extender.wait_for_scheduler():
         return
     if options.dry_run:
@@ -77,12 +101,12 @@ def serve(options: argparse.Namespace, daemon: Daemon) -> None:
         daemon.stop.wait()
         return
     try:
-        elector.run(daemon.stop, lambda: daemon.spawn("lead", lambda _stop: extender.lead()))
+        extender.elector.run(daemon.stop, lambda: daemon.spawn("lead", lambda _stop: extender.lead()))
     except LeadershipLostError as error:
         log.error("lost the Lease", extra={"error": error})
         os._exit(1)
     if extender.finish() and daemon.drain():
-        elector.release()
+        extender.elector.release()
 
 
 def main() -> None:

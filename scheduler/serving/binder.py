@@ -40,6 +40,7 @@ class Binder:
         self._state, self._client = state, replace(client, timeout=BIND_SECONDS + 1)
         self._turns = threading.Semaphore(_AT_ONCE)
         self._sent_at: dict[str, float] = {}  # When the attempt ended, for those that are no longer under way.
+        self.doubt_until = 0.0  # Until this monotonic time, a Binding that we gave up on may still take effect.
 
     def bind(self, pod: Tenant, node: str, annotations: dict[str, str]) -> str:
         """For a pod that is entered in the ledger. Returns why it failed, or nothing."""
@@ -53,6 +54,8 @@ class Binder:
                 with self._state.lock:
                     self._state.ledger.roll_back(pod.uid)
                 return str(error)
+            if status != HTTPStatus.CONFLICT:
+                self.doubt_until = time.monotonic() + BIND_SECONDS
             with suppress(KubeError):
                 if self._node_of(pod) == node:
                     return ""
