@@ -27,19 +27,10 @@ log = logging.getLogger(__name__)
 LEASE_NAME = "koord-extender"
 
 
-class _Successor(Elector):
-    """It stands for election late, so a watch tells it how long the Lease has gone without renewal by then."""
-
-    def observe(self, _old: Lease | None, new: Lease | None) -> None:
-        if new and new.spec.holder_identity != self.identity:
-            self._seen_at = time.monotonic()  # First, so that no thread finds a new version with an old time.
-            self._seen_version = new.metadata.resource_version
-
-
 class Extender:
     def __init__(self, daemon: Daemon, server: Server, options: argparse.Namespace) -> None:
         self._daemon, self._server, self._options = daemon, server, options
-        self.elector = _Successor(daemon.client, options.namespace, LEASE_NAME, options.identity)
+        self.elector = Elector(daemon.client, options.namespace, LEASE_NAME, options.identity)
         self._writer = daemon.client if options.dry_run else replace(daemon.client, may_write=self.elector.is_leading)
         daemon.events = Recorder(self._writer, "koord-extender")
         self._state = State(options.config, options.namespace)

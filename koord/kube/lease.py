@@ -64,6 +64,12 @@ class Elector:
             done.set()
             self._gauge.set(0)
 
+    def observe(self, _old: Lease | None, new: Lease | None) -> None:
+        """For a replica that stands for election late: a watch tells it how long the Lease has gone unrenewed."""
+        if new and new.spec.holder_identity != self.identity:
+            self._seen_at = time.monotonic()  # First, so that no thread finds a new version with an old time.
+            self._seen_version = new.metadata.resource_version
+
     def is_leading(self) -> bool:
         """A process that was frozen learns from this, before anything else tells it, that its time is up."""
         return time.monotonic() < self._leads_until
