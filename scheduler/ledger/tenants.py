@@ -1,6 +1,7 @@
 """A pod, as far as it bears on placement."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import datetime
@@ -16,7 +17,7 @@ from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import Priority
 from koord.api.meta import Object, ObjectMeta, Struct, decode
 from koord.api.pod import Container, Pod, PodSpec, Resources
-from koord.api.quantity import ResourceList
+from koord.api.quantity import INT64_MAX, ResourceList
 from koord.api.reservation import Allocated
 from koord.config.scheduling import DEFAULT_FACTORS, Factor, LoadArgs
 from scheduler.ledger.claims import Claim
@@ -28,6 +29,7 @@ Port = tuple[str, int]
 PODS = "pods"
 _UNKNOWN_USE = Amounts(250, 200 * 2**20)
 _MAX_SECONDS = 10**9
+_LOWEST = -(2**31)  # For a probe. Its class is high only to protect it, and must not take room that others have made.
 
 
 class _Port(Struct, frozen=True, kw_only=True):
@@ -44,6 +46,8 @@ class Shape(PodSpec, frozen=True, kw_only=True):
     containers: tuple[_Container, ...] = ()
     init_containers: tuple[_Container, ...] = ()
     host_network: bool = False
+    preemption_policy: str = ""
+    scheduling_gates: tuple[Struct, ...] = ()
 
     def host_ports(self) -> frozenset[Port]:
         running = (*self.containers, *(each for each in self.init_containers if each.restart_policy == "Always"))
@@ -52,8 +56,17 @@ class Shape(PodSpec, frozen=True, kw_only=True):
         return frozenset(each for each in found if each[1])
 
     def requests(self) -> dict[str, int]:
-        named = sorted({*self.resource_names(), *self.overhead, *self.resources.requests})
-        return {name: amount for name in named if (amount := in_units(name, self.request(name))) > 0}
+        """Each is summed over only the containers that name it, as a pod may have thousands of both."""
+        parts: dict[str, tuple[list[_Container], list[_Container]]] = defaultdict(lambda: ([], []))
+        for position, containers in enumerate((self.containers, self.init_containers)):
+            for each in containers:
+                for name in each.resources.requests.keys() | each.resources.limits.keys():
+                    parts[name][position].append(each)
+        amounts = {}
+        for name in sorted({*parts, *self.overhead, *self.resources.requests}):
+            own = replace(self, containers=tuple(parts[name][0]), init_containers=tuple(parts[name][1]))
+            amounts[name] = in_units(name, own.request(name))
+        return {name: amount for name, amount in amounts.items() if amount > 0}
 
     def limit(self, resource: str) -> Fraction:
         return self.resources.limit(resource) or self.peak(lambda each: each.resources.limit(resource), Fraction(0))
@@ -101,6 +114,7 @@ class Tenant(msgspec.Struct, frozen=True, kw_only=True):
     is_ours: bool = False  # It names our scheduler.
     is_daemon: bool = False
     is_leaving: bool = False
+    is_gated: bool = False  # No scheduler looks at it yet.
     is_preemptible: bool = True
     nominated: str = ""  # The node on which pods were preempted for it.
     created_at: float = 0.0
@@ -119,14 +133,12 @@ class Tenant(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def in_units(resource: str, amount: Fraction) -> int:
-    return math.ceil(amount * 1000 if resource == names.NATIVE.cpu else amount)
+    return min(INT64_MAX, math.ceil(amount * 1000 if resource == names.NATIVE.cpu else amount))
 
 
 def quantities_of(given: ResourceList) -> dict[str, int]:
     """Raises ValueError."""
-    return {
-        name: (quantity.milli if name == names.NATIVE.cpu else quantity.whole)(each) for name, each in given.items()
-    }
+    return {name: in_units(name, quantity.parse(each)) for name, each in given.items()}
 
 
 def show(resource: str, amount: int) -> str:
@@ -176,22 +188,24 @@ class Reader(NamedTuple):
         ready_at = pod.status.since("Initialized") if after_ready else None
         is_ours = pod.spec.scheduler_name == self.scheduler_name
         waits = is_ours and not node
+        stands_for = labels.get(names.STANDS_FOR, "") if metadata.namespace == self.own_namespace else ""
         return Tenant(
             key=pod.key,
             uid=metadata.uid,
             needs=_needs(msgspec.json.encode(shape), *classed, factors["cpu"], factors["memory"]),
             node_name=node,
-            priority=pod.spec.priority or 0,
+            priority=_LOWEST if stands_for and pod.spec.preemption_policy == "Never" else pod.spec.priority or 0,
             is_ours=is_ours,
             is_daemon=any(each.kind == "DaemonSet" for each in metadata.owner_references),
             is_leaving=metadata.deletion_timestamp is not None,
+            is_gated=bool(pod.spec.scheduling_gates),
             is_preemptible=labels.get(names.PREEMPTIBLE) != "false",
             nominated="" if node else pod.status.nominated_node_name,
             created_at=metadata.creation_timestamp.timestamp() if metadata.creation_timestamp else 0.0,
             scheduled_at=scheduled_at,
             estimated_until=ready_at + after_ready if ready_at else after_scheduled and scheduled_at + after_scheduled,
-            draws_on=_drawn_on(metadata) if node else "",
-            stands_for=labels.get(names.STANDS_FOR, "") if metadata.namespace == self.own_namespace else "",
+            draws_on=_drawn_on(metadata) if node and is_ours else "",
+            stands_for=stands_for,
             metadata=replace(metadata, resource_version="") if waits else None,
             claim=Claim.of(metadata) if waits else None,
             remarks=tuple(remarks) if waits else (),

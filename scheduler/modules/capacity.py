@@ -71,7 +71,7 @@ class Capacity:
 def awaits(pod: Tenant, uid: str, ledger: Ledger) -> bool:
     """Whether the Reservation's placeholder should make way for one of its owners."""
     hold = ledger.holds[uid]
-    if not hold.uses_placeholder or pod.uid in ledger.passed_over.get(uid, ()) or pod.is_leaving:
+    if not hold.uses_placeholder or pod.uid in ledger.passed_over.get(uid, ()) or pod.is_leaving or pod.is_gated:
         return False
     book = ledger.books[hold.node_name].supposing(gone=(pod.uid,))
     if book.room is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from koord.api import names
 from koord.kube.client import Client
-from koord.kube.errors import ApiError
+from koord.kube.errors import ApiError, KubeError
 from koord.kube.events import Notice, Recorder
 from koord.kube.queue import Requeue
 from scheduler.ledger.holds import Hold
@@ -112,11 +112,17 @@ class Handover:
         missing = {name: amount for name, amount in missing.items() if amount > 0}
         fits = all(own.remaining[name] <= free.get(name, 0) for name in missing)
         if (missing or ports) and fits and now >= progress.create_at:
-            pod = probes.placeholder(hold, Template.of(hold), missing, ports, self._workshop.image)
-            self._workshop.create(hold, pod, self._workshop.name_of(hold, pod, standing))
-            return Requeue(1.0)  # The fence stays until the placeholder is seen, and other schedulers have seen it too.
+            try:
+                pod = probes.placeholder(hold, Template.of(hold), missing, ports, self._workshop.image)
+                self._workshop.create(hold, pod, self._workshop.name_of(hold, pod, standing))
+            except (KubeError, ValueError) as error:  # The fence must not wait for that.
+                progress.create_at = now + _RETRY_SECONDS
+                self._events.report(hold.source, "placeholder", [Notice("PlaceholderFailed", str(error))])
+            else:
+                self._events.report(hold.source, "placeholder", [])
+                return Requeue(1.0)  # The fence stays until the placeholder is seen, by other schedulers too.
         if (age := min((_age(each) for each in standing), default=_RETRY_SECONDS)) < NOTICE_SECONDS and has_fence(hold):
-            return Requeue(2 - age)
+            return Requeue(NOTICE_SECONDS - age)
         self._set_fence(hold, raised=False)
         return Requeue(_RETRY_SECONDS)
 

@@ -25,7 +25,8 @@ from scheduler.state import State
 log = logging.getLogger(__name__)
 
 _PAUSE_SECONDS = 0.1
-_UNPROMPTED_SECONDS = 1.0  # For what time alone changes.
+_UNPROMPTED_SECONDS = 1.0
+_THOROUGH_SECONDS = 10.0  # For what time alone changes.
 _AT_ONCE = 16  # By the next round these have taken their room, so a crowd is not woken for a single place.
 _NODES_TOLD = 3
 _RING_SECONDS = 1.0  # Between bells, as each has every pod tried again that lacks a resource.
@@ -36,6 +37,8 @@ class _Waiter(NamedTuple):
     pod: Tenant
     nodes: frozenset[str]  # Those that the scheduler's own filters passed.
     victims: Mapping[str, Collection[str]] = {}  # By node, for each preemption that we vetoed.
+    case: Case | None = None  # As it was when all of its nodes last refused it.
+    retry_at: float = 0.0
 
 
 class Waker:
@@ -47,15 +50,16 @@ class Waker:
         self._last_nodes: frozenset[str] = frozenset()
         self._news = threading.Event()
         self._ring_for: dict[str, frozenset[Port]] = {}  # By UID, with the host ports that the pod may be waiting for.
-        self._ring_at = 0.0
-        state.ledger.listeners.append(lambda _node: self._news.set() if self.waiting else None)
+        self._ring_at = self._thorough_at = 0.0
+        self._changed: set[str] = set()  # The nodes, since the last round.
+        state.ledger.listeners.append(self._node_changed)
         state.on_pending.append(self._pod_changed)
 
     def refused(self, pod: Tenant, case: Case, reasons: dict[str, str], *, now: float) -> None:
         """Under the lock. The figures go in an Event, whenever the pod has other reasons than before."""
         if self._last_nodes != reasons.keys():  # The pods of one workload share a set.
             self._last_nodes = frozenset(reasons)
-        self.waiting[pod.uid] = _Waiter(pod, self._last_nodes)
+        self.waiting[pod.uid] = _Waiter(pod, self._last_nodes, case=case)
         if self._told.get(pod.uid) != (distinct := frozenset(reasons.values())) and not pod.stands_for:
             self._told[pod.uid] = distinct
             self._events.emit(pod.reference(), Notice("NoRoom", self._describe(case, reasons, now=now)))
@@ -105,28 +109,52 @@ class Waker:
         state, due = self._state, []
         with state.lock:
             waiters = sorted(self.waiting.values(), key=lambda each: (-each.pod.priority, each.pod.created_at))
-        hopeless: set[tuple[Case, int]] = set()
+            changed, self._changed = self._changed, set()
+        if is_thorough := now >= self._thorough_at:
+            self._thorough_at = now + _THOROUGH_SECONDS
+        hopeless: set[tuple[Case, int, bool]] = set()
         for waiter in waiters:
             with state.lock:
-                if self.waiting.get(uid := waiter.pod.uid) is not waiter:
+                if self.waiting.get(uid := waiter.pod.uid) is not waiter or now < waiter.retry_at:
                     continue
-                if uid not in state.ledger.pending:  # Our watch may be behind the scheduler's, or the pod has gone.
+                if (pod := state.ledger.pending.get(uid)) is None:  # Our watch may be behind, or the pod has gone.
+                    self.waiting[uid] = waiter._replace(case=None)
                     if now - waiter.pod.created_at > 60:
                         self._forget(uid)
                     continue
-                if self._has_hope(state.ledger.pending[uid], waiter, hopeless, now):
+                case = state.judge.case(pod)
+                if self._has_hope(
+                    pod, case, waiter, None if is_thorough or case != waiter.case else changed, hopeless, now
+                ):
                     due.append(self.waiting.pop(uid))
-            if len(due) == _AT_ONCE:
-                self._news.set()
-                break
+                elif case != waiter.case:
+                    self.waiting[uid] = waiter._replace(case=case)
+                if len(due) == _AT_ONCE:
+                    self._changed |= changed  # For those that have not had their turn.
+                    self._thorough_at = 0.0 if is_thorough else self._thorough_at
+                    self._news.set()
+                    break
         return due
 
-    def _has_hope(self, pod: Tenant, waiter: _Waiter, hopeless: set[tuple[Case, int]], now: float) -> bool:
+    def _has_hope(
+        self,
+        pod: Tenant,
+        case: Case,
+        waiter: _Waiter,
+        changed: set[str] | None,
+        hopeless: set[tuple[Case, int, bool]],
+        now: float,
+    ) -> bool:
+        """Only the `changed` nodes are tried, unless that is None."""
         judge = self._state.judge
         if not (waiter.nodes or waiter.victims):
             return True
-        if (key := (case := judge.case(pod), id(waiter.nodes))) not in hopeless:
-            if not waiter.nodes <= judge.table(case, waiter.nodes, now=now).reasons.keys():
+        if (key := (case, id(waiter.nodes), changed is None)) not in hopeless:
+            if changed is None:
+                has_room = not waiter.nodes <= judge.table(case, waiter.nodes, now=now).reasons.keys()
+            else:
+                has_room = any(judge.trial(case, each, now=now).objection is None for each in changed & waiter.nodes)
+            if has_room:
                 return True
             hopeless.add(key)
         return any(may_preempt(judge, pod, node, its, now=now) for node, its in waiter.victims.items())
@@ -141,7 +169,9 @@ class Waker:
             except KubeError as error:
                 log.warning("cannot wake a pod", extra={"pod": waiter.pod.key, "error": error})
                 with self._state.lock:
-                    self.waiting.setdefault(waiter.pod.uid, waiter)
+                    self.waiting.setdefault(
+                        waiter.pod.uid, waiter._replace(case=None, retry_at=time.time() + _RETRY_SECONDS)
+                    )
 
     def _ring(self) -> None:
         if not self._ring_for or (now := time.monotonic()) < self._ring_at:
@@ -156,6 +186,11 @@ class Waker:
             self._ring_at = now + _RETRY_SECONDS
         else:
             self._ring_for, self._ring_at = {}, now + _RING_SECONDS
+
+    def _node_changed(self, node: str) -> None:
+        if self.waiting:
+            self._changed.add(node)
+            self._news.set()
 
     def _pod_changed(self, old: Tenant | None, new: Tenant | None) -> None:
         if old and (new is None or new.node_name or new.uid != old.uid):
