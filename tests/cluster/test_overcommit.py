@@ -144,10 +144,8 @@ def test_a_host_application_is_measured_and_a_missing_one_is_named(settings):
         (db,) = eventually(lambda: get("nodemetric/node2")["status"].get("hostApplicationMetric"))
 
         assert (db["name"], db["priority"], db["usage"]["resources"]["cpu"]) == ("db", "koord-prod", "0")
-        assert (
-            "host application absent is not measured"
-            in eventually(lambda: events("node2", "HostApplicationNotMeasured"))[0]
-        )
+        wanted = "host application absent is not measured"  # The node keeps the Events of earlier tests.
+        assert eventually(lambda: any(wanted in each for each in events("node2", "HostApplicationNotMeasured")))
     finally:
         run("on-node", "2", "sh", "-c", FOR_EACH_TREE.format("rmdir $tree/db"))
 
