@@ -16,7 +16,7 @@ def reclaimable():
 @pytest.mark.real_nodes
 def test_what_a_service_never_uses_is_lent_as_mid_and_outlasts_the_agent(settings, namespace):
     settings(colocation={"enable": True, "metricReportIntervalSeconds": 5})
-    idle = container(requests={"memory": "3Gi"})
+    idle = container(requests={"memory": "2816Mi"})  # About what our own pods leave of the node.
     apply(pod_in(namespace, idle, nodeName="node1", terminationGracePeriodSeconds=0))
 
     assert eventually(lambda: allocatable("node1").get("kubernetes.io/mid-memory", 0) > 2**30)
