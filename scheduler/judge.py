@@ -4,6 +4,7 @@ import math
 from collections import OrderedDict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import msgspec
@@ -92,7 +93,7 @@ class Judge:
                 table.forget(node)
             table.earliest = min(table.valid_until.values(), default=math.inf)
         scores = table.scores
-        for node in [each for each in nodes if each not in scores]:
+        for node in list(filterfalse(scores.__contains__, nodes)):
             trial = self.trial(case, node, now=now)
             scores[node] = b'{"Host":%b,"Score":%d}' % (
                 msgspec.json.encode(node),

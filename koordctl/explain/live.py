@@ -64,6 +64,8 @@ def scene_of(client: Client, namespace: str = "") -> Scene:
     except NotFoundError:
         scene = Scene.built_in()
         scene.warnings.append("the addon is not installed, so this is what would hold once it is")
+    except ApiError as error:
+        scene.warnings.append(f"no profile is known: {error}")
     spaces = [client.get(Namespace, namespace)] if namespace else client.list_all(Namespace).items
     scene.namespaces = {each.name: each.metadata.labels for each in spaces if each}
     try:

@@ -4,6 +4,7 @@ import threading
 import time
 from collections import OrderedDict
 from collections.abc import Callable
+from itertools import filterfalse
 
 import msgspec
 from msgspec import Raw
@@ -73,8 +74,8 @@ class Verbs:
         with state.lock:
             case = state.judge.case(pod)
             known = state.judge.table(case, nodes, now=now).reasons
-            reasons = {each: known[each] for each in nodes if each in known} if known else {}
-            if passed := [each for each in nodes if each not in reasons] if reasons else nodes:
+            reasons = {each: known[each] for each in filter(known.__contains__, nodes)} if known else {}
+            if passed := list(filterfalse(reasons.__contains__, nodes)) if reasons else nodes:
                 self._offer(pod)
             else:
                 self._arrived.set()
@@ -91,7 +92,7 @@ class Verbs:
         with self._state.lock:
             judge = self._state.judge
             scores = judge.table(judge.case(pod), nodes, now=time.time()).scores
-            return b"[%b]" % b",".join([scores[each] for each in nodes])
+            return b"[%b]" % b",".join(map(scores.__getitem__, nodes))
 
     def preempt(self, body: bytes) -> bytes:
         request, now = msgspec.json.decode(body, type=_Preemption), time.time()

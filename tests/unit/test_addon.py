@@ -248,7 +248,8 @@ def test_a_trait_that_cannot_work_says_why(kind, properties, cause):
 
 
 def test_every_parameter_has_its_usage_and_a_row_in_the_manual():
-    text, manual = (ROOT / "addon/parameter.cue").read_text(), (ROOT / "docs/install.md").read_text()
+    text = (ROOT / "addon/parameter.cue").read_text()
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("install.md", "scheduling.md"))
 
     assert text.count("// +usage=") == len(re.findall(r"^\t+\w+\??:", text, re.MULTILINE))
     for name in re.findall(r"^\t+(\w+)\??:", text.partition("#Resources: {")[0], re.MULTILINE):

@@ -35,13 +35,17 @@ class Cluster:
 
     def __init__(self, monkeypatch, reservation):
         self.now, self.reservation, self.placeholders, self.notices = START, reservation, [], []
+        self.reported = {}
         for clock in ("time", "monotonic"):
             monkeypatch.setattr(time, clock, lambda: self.now)
         self.state = State(SchedulingConfig.of({}), "ours")
         for name in ("node1", "node2"):
             self.state.ledger.see_node(name, Room.of(node())._replace(name=name))
         pods = SimpleNamespace(subscribe=lambda _listener: None, indexed=lambda _uid: list(self.placeholders))
-        events = SimpleNamespace(emit=lambda _about, notice: self.notices.append(notice), report=lambda *_: None)
+        events = SimpleNamespace(
+            emit=lambda _about, notice: self.notices.append(notice),
+            report=lambda _about, topic, notices: self.reported.setdefault(topic, []).extend(notices),
+        )
         daemon = SimpleNamespace(events=events, informer=lambda *_, **__: pods)
         workshop = Workshop(self, "ours", "lease", "image", ())
         self._controller = Controller(daemon, self, self.state, workshop, ReservationArgs(gc_duration_seconds=600))
@@ -173,3 +177,16 @@ def test_a_placeholder_stays_while_the_fence_is_not_in_force(monkeypatch):
 
     assert not cluster.is_fenced
     assert cluster.notices[0].message.endswith("the fence did not come into force")
+
+
+def test_the_fence_comes_down_although_no_placeholder_can_be_made(monkeypatch):
+    def refuse(*_arguments):
+        raise for_status(403, "exceeded quota")
+
+    cluster = Cluster(monkeypatch, raw_reservation(PLACED, {names.RESERVATION_MODE: "Placeholder"}))
+    cluster.reservation["metadata"]["labels"], cluster.create = {names.FENCED: "true"}, refuse
+
+    cluster.at(0)
+
+    assert (cluster.is_fenced, cluster.placeholders) == (False, [])
+    assert [each.message for each in cluster.reported["placeholder"]] == ["exceeded quota (HTTP 403)"]

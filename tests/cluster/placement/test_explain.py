@@ -1,14 +1,10 @@
 """`koordctl explain pod` on a pod that waits."""
 
 import json
-import time
 
 import pytest
 
 from koord.api.core import Node
-from koordctl import options
-from koordctl.explain.waiting import Survey, why_waiting
-from tests.cluster.actions import OURS
 from tests.cluster.placement.world import soon
 from tests.support import koordctl, kubectl
 
@@ -55,9 +51,8 @@ def test_a_user_with_rights_only_in_the_namespace_gets_the_figures_from_the_exte
     config = json.loads(kubectl("config", "view", "--raw", "--flatten", "--minify", "-o", "json").stdout)
     config["users"][0]["user"] = {"token": kubectl("create", "token", "default", "-n", world.namespace).stdout.strip()}
     (path := tmp_path / "kubeconfig").write_text(json.dumps(config))
-    client, now = options.connect(str(path), None), time.time()
 
-    found = why_waiting(client, world.get("web"), lambda: Survey(client, OURS, now=now), now=now)
+    found = json.loads(explain(world, "-o", "json", f"--kubeconfig={path}"))[0]["waiting"]
 
-    assert (found.remarks[1], found.nodes) == (f"the extender says: {node}: {BUSY}", ())
-    assert found.remarks[2].startswith("it cannot be worked out node by node: nodes is forbidden")
+    assert (found["remarks"][1], found["nodes"]) == (f"the extender says: {node}: {BUSY}", [])
+    assert found["remarks"][2].startswith("it cannot be worked out node by node: nodes is forbidden")
