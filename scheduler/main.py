@@ -6,18 +6,28 @@ import os
 import socket
 import sys
 from functools import partial
+from pathlib import Path
 
-from koord.config.scheduling import SchedulingConfig
+from koord.config import documents
+from koord.config.scheduling import KEY, SchedulingConfig
 from koord.kube.lease import LeadershipLostError
 from koord.runtime import flags
 from koord.runtime.daemon import Daemon, run
-from scheduler.config_file import config_file
 from scheduler.extender import Extender
 from scheduler.serving.server import Server
 
 log = logging.getLogger(__name__)
 
 PORT = 9327
+
+
+def config_file(path: str) -> SchedulingConfig:
+    try:
+        with Path(path).open("rb") as file:
+            text = documents.text_of(file.read(documents.MAX_BYTES + 1))
+        return SchedulingConfig.of(documents.settings(text, KEY, "mapping with pluginConfig"))
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(f"{path}: {error}") from None
 
 
 def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:

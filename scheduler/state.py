@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from koord.api.core import Node
 from koord.api.meta import ObjectMeta
+from koord.api.report import Report, SeenMetric
 from koord.api.reservation import Reservation
 from koord.config.scheduling import SchedulingConfig
 from koord.kube.events import Notice
@@ -15,7 +16,7 @@ from scheduler import judge
 from scheduler.judge import Judge
 from scheduler.ledger.holds import Hold
 from scheduler.ledger.ledger import Ledger
-from scheduler.ledger.nodes import Report, Room, SeenMetric
+from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Reader, SeenPod, Tenant
 
 LIVE = "status.phase!=Succeeded,status.phase!=Failed"

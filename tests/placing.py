@@ -5,6 +5,7 @@ import json
 from koord.api import names
 from koord.api.core import Node
 from koord.api.meta import convert
+from koord.api.report import Report, SeenMetric
 from koord.api.reservation import Reservation
 from koord.api.times import format_time
 from koord.config.scheduling import SchedulingConfig
@@ -12,7 +13,7 @@ from scheduler.commit import commit
 from scheduler.judge import Judge, modules
 from scheduler.ledger.holds import Hold
 from scheduler.ledger.ledger import Ledger
-from scheduler.ledger.nodes import Report, Room, SeenMetric
+from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Reader, SeenPod
 from tests.builders import container, raw_pod
 

@@ -52,6 +52,7 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
         ("PodNamespace", "string", ".spec.podRef.namespace"),
         ("Pod", "string", ".spec.podRef.name"),
         ("NewPod", "string", ".status.podRef.name"),
+        ("Reason", "string", ".status.reason"),
     ],
 }
 _KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "minItems", "maxItems", "required")

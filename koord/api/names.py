@@ -52,6 +52,16 @@ STANDS_FOR = _SCHEDULING + "stands-for-reservation"
 FENCED = _SCHEDULING + "fenced"
 FENCE_POLICY = "koordinator-reservation-fence"
 
+# Descheduling.
+EVICT = "descheduler.alpha.kubernetes.io/evict"
+EVICTION_COST = _SCHEDULING + "eviction-cost"
+SOFT_EVICTION = _SCHEDULING + "soft-eviction"
+EVICT_POLICY = "koordinator.sh/evict-policy"  # A label, on a pod or a job.
+EVICT_REASON = "koordinator.sh/evict-reason"
+EVICT_TRIGGER = "koordinator.sh/evict-trigger"
+PASSED_ARBITRATION = "descheduler.koordinator.sh/passed-arbitration"
+MIGRATION = "descheduler.koordinator.sh/migration"
+
 # Profile labels and annotations.
 AUDIT = "config.koordinator.sh/audit"
 CONTROLLER_MANAGED = "config.koordinator.sh/controller-managed"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from koord.api.core import Node
 from koord.api.meta import Struct
 from koord.api.reservation import Taint
 from koord.api.selector import Requirement
@@ -52,19 +53,25 @@ class NodeSelector(Struct, frozen=True, kw_only=True):
     node_selector_terms: tuple[Term, ...] = ()
 
 
-class _NodeAffinity(Struct, frozen=True, kw_only=True):
+class _Preference(Struct, frozen=True, kw_only=True):
+    weight: int = 0
+    preference: Term = Term()
+
+
+class NodeAffinity(Struct, frozen=True, kw_only=True):
     required_during_scheduling_ignored_during_execution: NodeSelector | None = None
+    preferred_during_scheduling_ignored_during_execution: tuple[_Preference, ...] = ()
 
 
-class _Affinity(Struct, frozen=True, kw_only=True):
-    node_affinity: _NodeAffinity = _NodeAffinity()
+class Affinity(Struct, frozen=True, kw_only=True):
+    node_affinity: NodeAffinity = NodeAffinity()
 
 
 class Constraints(Struct, frozen=True, kw_only=True):
     """A part of a pod's spec."""
 
     node_selector: dict[str, str] = {}
-    affinity: _Affinity = _Affinity()
+    affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
 
     def objection(self, name: str, labels: Mapping[str, str], taints: Iterable[Taint]) -> str:
@@ -76,3 +83,21 @@ class Constraints(Struct, frozen=True, kw_only=True):
         if required and not any(each.matches(name, labels) for each in required.node_selector_terms):
             return "it fits no term of the pod's node affinity"
         return ""
+
+    def liking(self, name: str, labels: Mapping[str, str]) -> int:
+        """The weight of the preferences that a node meets."""
+        preferred = self.affinity.node_affinity.preferred_during_scheduling_ignored_during_execution
+        return sum(each.weight for each in preferred if each.preference.matches(name, labels))
+
+
+class _NodeSpec(Struct, frozen=True, kw_only=True):
+    taints: tuple[Taint, ...] = ()
+    unschedulable: bool = False
+
+
+class TaintedNode(Node, frozen=True, kw_only=True):
+    spec: _NodeSpec = _NodeSpec()
+
+    @property
+    def taints(self) -> tuple[Taint, ...]:
+        return (*self.spec.taints, *[CORDON] * self.spec.unschedulable)

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated
 
 from msgspec import Meta
@@ -12,6 +12,9 @@ from koord.api.meta import Struct
 _NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _PREFIX = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*")
 _MAX_PREFIX = 253
+_SET_TEST = re.compile(r"(\S+) +(in|notin) *\((.*)\)")
+_VALUE_TEST = re.compile(r"([^!=]+)(==|!=|=)(.*)")
+_MAX_TEXT = 4096
 _UNLISTED = "?"  # A value that no well-formed selector names.
 _NAME_RULE = "at most 63 letters, digits, '-', '_' or '.', with a letter or digit at each end"
 
@@ -60,9 +63,32 @@ class Requirement(Struct, frozen=True, kw_only=True):
         return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
 
 
+def _requirement(text: str) -> Requirement:
+    if found := _SET_TEST.fullmatch(text) or _VALUE_TEST.fullmatch(text):
+        operator = "NotIn" if found[2] in ("notin", "!=") else "In"
+        return Requirement(key=found[1].strip(), operator=operator, values=tuple(map(str.strip, found[3].split(","))))
+    return Requirement(key=text.removeprefix("!").strip(), operator="DoesNotExist" if text[:1] == "!" else "Exists")
+
+
+def meets(labels: Mapping[str, str], tests: Iterable[Requirement]) -> bool:
+    """For a selector that is known to be well formed."""
+    return all(each.matches(labels) for each in tests)
+
+
 class LabelSelector(Struct, frozen=True, kw_only=True):
     match_labels: Annotated[dict[str, str], Meta(description="Labels that must have these values.")] = {}
     match_expressions: Annotated[tuple[Requirement, ...], Meta(description="Tests that must all hold.")] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "LabelSelector":
+        """As `kubectl --selector` takes it. Raises ValueError."""
+        if len(text) > _MAX_TEXT:
+            raise ValueError(f"a selector has at most {_MAX_TEXT} characters")
+        parts = re.split(r",(?![^(]*\))", text) if text.strip() else []
+        selector = cls(match_expressions=tuple(_requirement(each.strip()) for each in parts))
+        for problem in selector.problems():
+            raise ValueError(problem)
+        return selector
 
     def problems(self) -> Iterator[str]:
         yield from label_problems(self.match_labels)

@@ -190,22 +190,28 @@ class Client:
         answer = self.send("PATCH", path, body=patch, headers={"Content-Type": f"application/{style}+json"})
         return msgspec.json.decode(answer, type=type(target))
 
-    def delete(self, target: Object) -> None:
-        """Deletes this very object, and not a later one of the same name."""
+    def delete(self, target: Object, options: Json | None = None) -> None:
+        """Deletes this very object, and not a later one of the same name. `options` are DeleteOptions."""
         path = path_of(target.KIND, target.metadata.namespace, target.name)
-        body = {"preconditions": {"uid": target.metadata.uid}} | ({"dryRun": ["All"]} if self.dry_run else {})
+        body = (
+            (options or {})
+            | {"preconditions": {"uid": target.metadata.uid}}
+            | ({"dryRun": ["All"]} if self.dry_run else {})
+        )
         try:
             self.send("DELETE", path, body=body)
         except errors.NotFoundError:
             return
 
-    def evict(self, pod: Pod, *, grace_seconds: int | None = None) -> None:
+    def evict(self, pod: Pod, *, grace_seconds: int | None = None, options: Json | None = None) -> None:
         """Through the Eviction API. Raises ApiError with status 429 while a disruption budget forbids it."""
         body = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"name": pod.name, "namespace": pod.metadata.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.metadata.uid}, "gracePeriodSeconds": grace_seconds},
+            "deleteOptions": {"gracePeriodSeconds": grace_seconds}
+            | (options or {})
+            | {"preconditions": {"uid": pod.metadata.uid}},
         }
         with suppress(errors.NotFoundError, errors.ConflictError):  # It has gone, or another has its name.
             self.send("POST", path_of(pod.KIND, pod.metadata.namespace, pod.name, "eviction"), body=body)

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from koord.api import names
-from koord.api.core import ConfigMap, Event, Node
-from koord.api.meta import Json, Object, Struct, convert, decode
-from koord.api.placement import CORDON, Constraints
-from koord.api.reservation import Reservation, Taint
+from koord.api.core import ConfigMap, Event
+from koord.api.meta import Json, Object, convert, decode
+from koord.api.placement import Constraints, TaintedNode
+from koord.api.report import Report, SeenMetric
+from koord.api.reservation import Reservation
 from koord.config import scheduling
 from koord.config.scheduling import SchedulingConfig
 from koord.kube.client import Client
@@ -18,21 +19,12 @@ from scheduler import judge
 from scheduler.judge import Judge
 from scheduler.ledger.holds import Hold
 from scheduler.ledger.ledger import Ledger
-from scheduler.ledger.nodes import Report, Room, SeenMetric
+from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Reader, SeenPod, Tenant
 from scheduler.state import LIVE
 
 Obj = TypeVar("Obj", bound=Object)
 Kept = TypeVar("Kept")
-
-
-class _NodeSpec(Struct, frozen=True, kw_only=True):
-    taints: tuple[Taint, ...] = ()
-    unschedulable: bool = False
-
-
-class _Node(Node, frozen=True, kw_only=True):
-    spec: _NodeSpec = _NodeSpec()
 
 
 class _Event(Object, frozen=True, kw_only=True):
@@ -69,7 +61,7 @@ class Survey:
         self.remarks: list[str] = []
         config, ledger = self._config(client, addon_namespace), Ledger()
         self.reader, self.judge = Reader(config.load, addon_namespace), Judge(ledger, judge.modules(config))
-        self.nodes = client.list_all(_Node).items
+        self.nodes = client.list_all(TaintedNode).items
         for room in _digests(self.nodes, Room.of):
             ledger.see_node(room.name, room)
         for report in _digests(client.list_if_served(SeenMetric), Report.of):
@@ -145,9 +137,8 @@ def _about_reservations(pod: Tenant, ledger: Ledger) -> Iterator[str]:
 def _verdicts(constraints: Constraints, pod: Tenant, survey: Survey, now: float) -> Iterator[NodeVerdict]:
     case = survey.judge.case(pod)
     for node in survey.nodes:
-        taints = (*node.spec.taints, *[CORDON] * node.spec.unschedulable)
         room = book.room if (book := survey.judge.ledger.books.get(node.name)) else None
-        if why := constraints.objection(node.name, node.metadata.labels, taints):
+        if why := constraints.objection(node.name, node.metadata.labels, node.taints):
             yield NodeVerdict(node.name, "node(s) were ruled out by the pod's spec", why)
         elif room and (lacking := [name for name, _ in pod.needs.requests if name not in room.allocatable]):
             yield NodeVerdict(node.name, f"Insufficient {lacking[0]}", f"it has no {lacking[0]}")

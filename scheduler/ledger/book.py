@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from koord.api.report import Report
+from koord.api.shape import Port, Quantities
 from scheduler.ledger.holds import Hold
-from scheduler.ledger.nodes import Report, Room
-from scheduler.ledger.tenants import Port, Quantities, Tenant
+from scheduler.ledger.nodes import Room
+from scheduler.ledger.tenants import Tenant
 
 
 class Standing(NamedTuple):

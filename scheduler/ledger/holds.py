@@ -9,10 +9,11 @@ from koord.api import names
 from koord.api.meta import Struct
 from koord.api.placement import CORDON, untolerated
 from koord.api.reservation import Phase, Reservation, ReservationSpec
+from koord.api.shape import PODS, Port, Quantities, Shape, quantities_of
 from koord.api.times import parse_duration
 from koord.config import lenient
 from scheduler.ledger.claims import Claim
-from scheduler.ledger.tenants import PODS, Port, Quantities, Shape, Tenant, quantities_of
+from scheduler.ledger.tenants import Tenant
 
 T = TypeVar("T")
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 
+from koord.api.report import Report
 from scheduler.ledger.book import Book
 from scheduler.ledger.holds import Hold
-from scheduler.ledger.nodes import Report, Room
+from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Tenant
 
 

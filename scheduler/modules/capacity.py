@@ -7,10 +7,11 @@ import msgspec
 
 from koord.api import names
 from koord.api.reservation import Allocated
+from koord.api.shape import PODS, Port, show
 from scheduler.ledger.book import Standing
 from scheduler.ledger.claims import Claim
 from scheduler.ledger.ledger import Ledger
-from scheduler.ledger.tenants import PODS, Needs, Port, Tenant, show
+from scheduler.ledger.tenants import Needs, Tenant
 from scheduler.modules.base import Objection, Trial
 
 OWNER_WEIGHT = 5000  # Above all other scores together.

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from koord.api.amounts import ZERO, Amounts
+from koord.api.report import Report
 from koord.config.scheduling import LoadArgs, seconds_in
 from scheduler.ledger.book import Book
 from scheduler.ledger.ledger import Ledger
-from scheduler.ledger.nodes import Report, Room
+from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Tenant
 from scheduler.modules.base import Objection, Trial
 

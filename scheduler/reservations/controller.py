@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 from koord.api.meta import Json, to_json
 from koord.api.reservation import Phase, ReservationStatus
+from koord.api.shape import PODS
 from koord.config.scheduling import ReservationArgs
 from koord.kube.client import Client
 from koord.kube.errors import ApiError, NotFoundError
@@ -14,7 +15,7 @@ from koord.kube.events import Notice
 from koord.kube.queue import Requeue, WorkQueue
 from koord.runtime.daemon import Daemon
 from scheduler.ledger.holds import Hold
-from scheduler.ledger.tenants import PODS, Tenant
+from scheduler.ledger.tenants import Tenant
 from scheduler.reservations import probes, status
 from scheduler.reservations.handover import NOTICE_SECONDS, Handover, has_fence
 from scheduler.reservations.probes import Template

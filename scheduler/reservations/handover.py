@@ -5,12 +5,13 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from koord.api import names
+from koord.api.shape import PODS
 from koord.kube.client import Client
 from koord.kube.errors import ApiError, KubeError
 from koord.kube.events import Notice, Recorder
 from koord.kube.queue import Requeue
 from scheduler.ledger.holds import Hold
-from scheduler.ledger.tenants import PODS, Tenant
+from scheduler.ledger.tenants import Tenant
 from scheduler.modules.capacity import awaits
 from scheduler.reservations import probes
 from scheduler.reservations.probes import Template

@@ -7,9 +7,9 @@ from typing import Any
 from koord.api import names, quantity
 from koord.api.classes import Priority
 from koord.api.meta import Json, ObjectMeta, Struct, convert
+from koord.api.shape import PODS, Port, Quantities, Shape
 from koord.config.scheduling import ReservationArgs
 from scheduler.ledger.holds import Hold
-from scheduler.ledger.tenants import PODS, Port, Quantities, Shape
 
 PRIORITY_CLASS = "koord-reservation"  # High, so that no one preempts a placeholder, and it preempts no one.
 _NO_IMAGE = "never-pulled"

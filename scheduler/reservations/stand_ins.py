@@ -12,10 +12,10 @@ from koord.api.core import Lease
 from koord.api.meta import Json, Kind, Object, Struct, to_json
 from koord.api.pod import Pod
 from koord.api.references import Condition
+from koord.api.shape import Shape
 from koord.kube.client import Client
 from koord.kube.errors import ConflictError, KubeError
 from scheduler.ledger.holds import Hold
-from scheduler.ledger.tenants import Shape
 from scheduler.reservations.probes import Template
 
 _CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims", namespaced=True)

@@ -8,9 +8,10 @@ from msgspec import structs
 from koord.api.quantity import ResourceList
 from koord.api.references import Condition, ObjectReference
 from koord.api.reservation import Phase, ReservationStatus
+from koord.api.shape import PODS, Quantities, show
 from scheduler.ledger.book import total
 from scheduler.ledger.holds import Hold
-from scheduler.ledger.tenants import PODS, Quantities, Tenant, show
+from scheduler.ledger.tenants import Tenant
 
 _MAX_MESSAGE = 1024
 

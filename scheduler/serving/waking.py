@@ -13,12 +13,13 @@ from typing import NamedTuple
 
 from koord.api import names
 from koord.api.pod import Pod
+from koord.api.shape import Port
 from koord.kube.client import Client
 from koord.kube.errors import ConflictError, KubeError, NotFoundError
 from koord.kube.events import Notice, Recorder
 from scheduler.commit import may_preempt
 from scheduler.judge import Case
-from scheduler.ledger.tenants import Port, Tenant
+from scheduler.ledger.tenants import Tenant
 from scheduler.reservations import probes
 from scheduler.state import State
 
