@@ -7,7 +7,7 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
 .PHONY: demo test test-unit test-cluster test-strict test-faults test-placement test-leadership test-agent \
-	test-vela test-full bench lint generate image clean
+	test-migration test-descheduling test-vela test-full bench lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
@@ -39,6 +39,14 @@ test-placement: .venv/installed-dev
 test-leadership: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 0 --no-addon -- $(BIN)/pytest -v tests/cluster/leadership
 
+# Many jobs at once on made-up nodes, with the descheduler killed at each step.
+test-migration: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 0 -- $(BIN)/pytest -v tests/cluster/migration
+
+# A real node that is overloaded, and a client that calls its pods' Service throughout.
+test-descheduling: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --no-vela --set descheduler.enabled=true -- $(BIN)/pytest -v tests/cluster/descheduling
+
 # A hundred pod starts, a memory leak, and an agent, a guard and a kubelet that are killed.
 test-agent: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela -- $(BIN)/pytest -v tests/cluster/long
@@ -47,7 +55,7 @@ test-agent: .venv/installed-dev
 test-vela: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
 
-test-full: test test-leadership test-agent test-vela
+test-full: test test-leadership test-migration test-descheduling test-agent test-vela
 	$(BIN)/pytest -v tests/slow tests/guest
 
 # UPSTREAM=path/to/koordlet adds Koordinator's agent. It redraws the README's chart.

@@ -3,7 +3,7 @@ parameter: close({
 	namespace: *"koordinator-system" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
 	// +usage=Clusters to install in. The default is the control plane's own
 	clusters?: [...string]
-	// +usage=Image of the webhook, the manager, the extender and the agent. Empty means localhost/koordinator:VERSION, which `make image` builds
+	// +usage=Image of the webhook, the manager, the extender, the descheduler and the agent. Empty means localhost/koordinator:VERSION, which `make image` builds
 	image: *"" | string
 	// +usage=Pull policy of every image
 	imagePullPolicy: *"IfNotPresent" | "Always" | "Never"
@@ -11,7 +11,7 @@ parameter: close({
 	imagePullSecrets?: [...string]
 	// +usage=Kubernetes version of the cluster, such as 1.34.3. It picks the scheduler's image and the objects that depend on the version
 	kubernetesVersion: *"1.34.3" | =~"^v?1[.](2[6-9]|[3-9][0-9])([.][0-9]+([-+].*)?)?$"
-	// +usage=Labels of the nodes that may run the webhook, the manager and the scheduler
+	// +usage=Labels of the nodes that may run the webhook, the manager, the scheduler and the descheduler
 	nodeSelector?: {[string]: string | bool | int}
 	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
 	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BECPUEvict|BECPUSuppress|BEMemoryEvict|BatchResource|BlkIOReconcile|CPUAllocatableEvict|CPUBurst|CPUEvict|CPUSetAllocator|CgroupReconcile|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|CoreSched|DisableExtendedResourceSpec|GroupIdentity|MemoryAllocatableEvict|MemoryEvict|NodeMutatingWebhook|NodeValidatingWebhook|PSICollector|PodValidatingWebhook|RdtResctrl|Resctrl|ResctrlCollector|ReservationMutatingWebhook|SystemConfig)=(true|false) *(,|$))*$"
@@ -144,6 +144,22 @@ parameter: close({
 		image: *"" | string
 		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
 		resources?: #Resources
+	})
+
+	// +usage=The descheduler, which moves pods off hot nodes and carries out PodMigrationJobs
+	descheduler: close({
+		// +usage=Whether to install it. It evicts nothing until you create the ConfigMap koord-descheduler-config
+		enabled: *false | bool
+		// +usage=Number of replicas; one of them leads
+		replicas: *1 | int
+		// +usage=Honour the eviction policy Delete, which bypasses disruption budgets. Any pod's author can then ask for it
+		allowDelete: *false | bool
+		// +usage=Its image, if not the common one
+		image: *"" | string
+		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
+		resources?: #Resources
+		// +usage=Taints that it tolerates
+		tolerations?: [...#Toleration]
 	})
 
 	// +usage=A ServiceMonitor for the Prometheus Operator

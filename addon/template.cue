@@ -7,7 +7,7 @@ _crds: "koordinator-resources"
 
 // The objects of one component are applied all at once, so whatever must exist first has its own.
 // Disabling goes the other way: a component stays until those that need it have gone.
-_parts: [for part in [_webhook, _manager, _agent, _scheduler] if part.enabled {part}]
+_parts: [for part in [_webhook, _manager, _agent, _scheduler, _descheduler] if part.enabled {part}]
 _setup: list.Concat([_monitoring, for part in _parts {part.setup}])
 _components: [
 	{name: "koordinator-cluster", needs: [], objects: _clusterObjects},

@@ -1,6 +1,7 @@
 """The one reader of users' files: YAML or JSON, from files, folders or standard input."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -76,6 +77,13 @@ def read(paths: Iterable[str], *, recursive: bool = False) -> list[Manifest]:
         except ValueError as error:
             raise UserError(f"{name}, {error}") from None
     return found
+
+
+def read_one(path: str) -> tuple[str, bytes]:
+    """A file that is not a manifest, with what to call it."""
+    if path != "-" and os.path.isdir(path):  # noqa: PTH112 - it raises nothing
+        raise UserError(f"{path} is a folder; name one file")
+    return next(_contents(path, recursive=False))
 
 
 def _contents(path: str, recursive: bool) -> Iterator[tuple[str, bytes]]:

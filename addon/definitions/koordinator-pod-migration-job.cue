@@ -14,7 +14,7 @@ import "strings"
 				isHealth: phase == "Succeeded"
 				"""#
 			customStatus: #"""
-				phase:  *"Pending: no controller has picked it up" | string
+				phase:  *"Pending: no descheduler has picked it up; see descheduler.enabled" | string
 				detail: *"" | string
 				if context.output.status != _|_ {
 					if context.output.status.phase != _|_ {phase: context.output.status.phase}

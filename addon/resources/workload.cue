@@ -3,7 +3,7 @@ package main
 import "list"
 
 // In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
-parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1}
+parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1, descheduler: replicas: >=1}
 parameter: scheduler: percentageOfNodesToScore: >=0 & <=100
 parameter: agent: {
 	adaptiveWaitPercent:     >=1 & <=60
@@ -31,6 +31,7 @@ requirements: {
 	if parameter.agent.killWhenRefused {"agent.hostPID for agent.killWhenRefused": parameter.agent.hostPID & true}
 	if parameter.agent.resctrl {"agent.hostPID for agent.resctrl": parameter.agent.hostPID & true}
 	if parameter.scheduler.placeholders {"kubernetesVersion's minor for scheduler.placeholders": _minor & >=30}
+	if parameter.descheduler.allowDelete {"descheduler.enabled for descheduler.allowDelete": parameter.descheduler.enabled & true}
 	if parameter.liveChanges {"agent.enabled for liveChanges": parameter.agent.enabled & true}
 }
 

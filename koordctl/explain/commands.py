@@ -18,6 +18,7 @@ from koord.runtime.flags import parse_feature_gates
 from koordctl import manifests, options, terminal
 from koordctl.errors import UserError
 from koordctl.explain import display, live
+from koordctl.explain.descheduling import descheduling
 from koordctl.explain.node_command import node
 from koordctl.explain.pod import explain
 from koordctl.explain.profile import Trial
@@ -29,6 +30,7 @@ from webhook.routes import FEATURE_GATES
 
 app = typer.Typer(help="Say what would be decided, and why.")
 app.command()(node)
+app.command()(descheduling)
 
 AddonNamespace = Annotated[
     str | None, typer.Option(help=f"Where the addon runs; its pods are exempt. Without a cluster, {DEFAULT_NAMESPACE}.")

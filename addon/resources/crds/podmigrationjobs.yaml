@@ -41,6 +41,9 @@ spec:
     - name: NewPod
       type: string
       jsonPath: .status.podRef.name
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
     schema:
       openAPIV3Schema:
         description: Moves one pod to another node.

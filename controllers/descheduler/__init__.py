@@ -1,0 +1,1 @@
+"""koord-descheduler: it plans moves in rounds, and carries each out as a PodMigrationJob."""

@@ -1,0 +1,1 @@
+"""PodMigrationJobs: which may start, and the steps of those that have."""

@@ -1,0 +1,40 @@
+"""A move is checked again just before its pod is evicted, as the cluster has had time to change. It does no I/O."""
+
+from controllers.descheduler.config.document import LOW_NODE_LOAD
+from controllers.descheduler.facts.jobs import Job
+from controllers.descheduler.facts.pods import Resident
+from controllers.descheduler.jobs.arbitration import FORBIDDEN, Halt
+from controllers.descheduler.jobs.steps import Obstacle
+from controllers.descheduler.planning import filters
+from controllers.descheduler.planning.draft import Draft
+from controllers.descheduler.planning.limits import Limits
+
+
+def obstacle(job: Job, pod: Resident, draft: Draft | Halt) -> Obstacle | None:
+    """The draft has the pod at its destination already."""
+    if isinstance(draft, Halt):
+        return Obstacle(*draft)
+    profile = draft.config.profile(job.record.profile)
+    if why := filters.objection(pod, profile.job_filters, draft, checks_fit=False):
+        return Obstacle(FORBIDDEN, f"the pod may not be moved: {why}")
+    if (node := draft.destination(job)) and (why := _unfitness(job, pod, node, draft)):
+        return Obstacle(FORBIDDEN, f"the pod would go to {node}, but {why}")
+    if why := Limits(draft.cluster, draft.memory, now=draft.now).unavailability(pod, profile.migration):
+        return Obstacle("WaitForLimit", why)
+    return None
+
+
+def _unfitness(job: Job, pod: Resident, node: str, draft: Draft) -> str:
+    record, host = job.record, draft.cluster.hosts.get(node)
+    if host is None or not host.is_ready:
+        return "that is not Ready"
+    if record.reservation:
+        by_rules = (rule(host) for rule in draft.census.rules(pod))
+        if why := draft.places.bar(pod.habits, host) or next(filter(None, by_rules), ""):
+            return why
+    if not record.target:
+        return ""
+    own = draft.loads.get(record.profile)
+    if record.plugin == LOW_NODE_LOAD and (own is None or node not in own.gauges):
+        return "LowNodeLoad has no fresh report of that, or no longer covers it"
+    return next(filter(None, (each.objection(node) for each in draft.loads.values())), "")

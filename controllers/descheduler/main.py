@@ -1,0 +1,110 @@
+"""koord-descheduler. Its watches start when it gains the Lease, so that they show all that the last leader did."""
+
+import argparse
+import gc
+import logging
+import os
+import socket
+import threading
+import time
+import uuid
+from dataclasses import replace
+from functools import partial
+
+from controllers.descheduler.config.parts import seconds
+from controllers.descheduler.jobs.controller import Controller
+from controllers.descheduler.jobs.evictor import Evictor
+from controllers.descheduler.jobs.manifests import COMPONENT
+from controllers.descheduler.rounds import Rounds
+from controllers.descheduler.state import State
+from koord.api.core import Lease
+from koord.api.meta import Kind, Object, ObjectMeta
+from koord.kube.client import Client
+from koord.kube.errors import KubeError
+from koord.kube.lease import Elector, LeadershipLostError
+from koord.runtime import flags
+from koord.runtime.daemon import Daemon, run
+
+log = logging.getLogger(__name__)
+
+_IDLE_SECONDS, _LEAST_REST_SECONDS = 0.5, 0.05
+
+
+class _ClusterRole(Object, frozen=True, kw_only=True):
+    KIND = Kind("rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", namespaced=False)
+
+
+def parse_flags() -> argparse.Namespace:
+    parser = flags.parser(COMPONENT, "Moves pods off hot nodes, and carries out PodMigrationJobs.", http_port=8080)
+    flags.add_switch(parser, "--allow-delete", "honour the eviction policy Delete, which bypasses disruption budgets")
+    parser.add_argument(
+        "--lease-seconds", type=flags.positive, default=15, help="how long a dead leader holds its Lease"
+    )
+    parser.add_argument("--dry-run", action="store_true", help="log the moves of each round, and take no Lease")
+    parser.set_defaults(watch_silence_seconds=90)
+    return parser.parse_args()
+
+
+def lead(daemon: Daemon, client: Client, options: argparse.Namespace, stop: threading.Event) -> None:
+    namespace = options.namespace
+    lease = client.get(Lease, COMPONENT, namespace) or Lease(metadata=ObjectMeta(name=COMPONENT, namespace=namespace))
+    role = client.get(_ClusterRole, f"koordinator:{COMPONENT}")
+    state = State(daemon, client, namespace, lease, is_dry=options.dry_run)
+    state.recall()
+    daemon.start()
+    if not daemon.wait_until_synced():
+        return
+    gc.freeze()
+    evictor = Evictor(client, daemon.events, stop, may_delete=options.allow_delete)
+    jobs = Controller(state, client, daemon.events, evictor)
+    rounds = Rounds(state, client, daemon.events, evictor, role.as_owner() if role else None)
+    log.info("working")
+    arbitrated_at = 0.0
+    while not stop.is_set():
+        started = time.monotonic()
+        state.changed.clear()
+        state.reload()
+        config = state.found.config
+        try:
+            if not options.dry_run:
+                jobs.follow()
+            has_planned = rounds.run_if_due()
+            interval = seconds(config.profile("").migration.arbitration_args.interval) if config else 0
+            if not options.dry_run and (has_planned or started >= arbitrated_at + interval):
+                arbitrated_at = started
+                jobs.arbitrate()
+            state.remember()
+        except KubeError as error:
+            log.warning("cannot go on; will retry", extra={"error": error})
+            stop.wait(1)
+        # The watches need the lock too.
+        stop.wait(min(_IDLE_SECONDS, max(_LEAST_REST_SECONDS, time.monotonic() - started)))
+        state.changed.wait(_IDLE_SECONDS)
+
+
+def serve(options: argparse.Namespace, daemon: Daemon) -> None:
+    identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
+    elector = Elector(daemon.client, options.namespace, COMPONENT, identity, options.lease_seconds)
+    client = daemon.client if options.dry_run else replace(daemon.client, may_write=elector.is_leading)
+    start = partial(daemon.spawn, "lead", partial(lead, daemon, client, options))
+    daemon.start()
+    if options.dry_run:
+        start()
+        daemon.stop.wait()
+        return
+    try:
+        elector.run(daemon.stop, start)
+    except LeadershipLostError as error:
+        log.error("lost the Lease", extra={"error": error})
+        os._exit(1)
+    if daemon.drain():
+        elector.release()
+
+
+def main() -> None:
+    options = parse_flags()
+    run(COMPONENT, options, partial(serve, options))
+
+
+if __name__ == "__main__":
+    main()

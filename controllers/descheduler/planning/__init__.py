@@ -1,0 +1,1 @@
+"""One round, as a value. Nothing here does I/O."""

@@ -1,0 +1,48 @@
+"""The planner. The daemon carries out what it returns, and `koordctl explain descheduling` prints the same."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from controllers.descheduler.config.document import LOW_NODE_LOAD, Config
+from controllers.descheduler.facts.cluster import Cluster
+from controllers.descheduler.facts.memory import Memory
+from controllers.descheduler.planning.draft import Draft
+from controllers.descheduler.planning.plan import Plan
+from controllers.descheduler.planning.turn import Turn
+from controllers.descheduler.policies import by_state, load, misplaced, spreading, utilization
+
+POLICIES: dict[str, Callable[[Turn, Any], None]] = {
+    "PodLifeTime": by_state.too_old,
+    "RemoveFailedPods": by_state.failed,
+    "RemovePodsHavingTooManyRestarts": by_state.restarting,
+    "RemovePodsViolatingNodeTaints": misplaced.by_taints,
+    "RemovePodsViolatingNodeAffinity": misplaced.by_node_affinity,
+    "RemovePodsViolatingInterPodAntiAffinity": misplaced.by_anti_affinity,
+    LOW_NODE_LOAD: load.balance,
+    "RemoveDuplicates": spreading.duplicates,
+    "RemovePodsViolatingTopologySpreadConstraint": spreading.skewed,
+    "LowNodeUtilization": utilization.spread,
+    "HighNodeUtilization": utilization.pack,
+}
+
+
+def plan_round(cluster: Cluster, config: Config, memory: Memory, *, now: float, may_delete: bool = False) -> Plan:
+    """Dry runs have a draft of their own, so that they take no room and no turn from real moves."""
+    plan, memory = Plan(), memory.with_jobs(cluster.jobs.values(), now=now)
+    draft_for = cache(lambda _is_dry: Draft(cluster, config, memory, now=now))
+    turns = [(profile, plugin) for profile in config.profiles for plugin in profile.plugins]
+    if not turns:
+        plan.remarks.append("no plugin is enabled under deschedule or balance")
+    for profile, plugin in sorted(turns, key=lambda each: each[1].balances):
+        is_dry = (
+            config.top.dry_run or profile.migration.dry_run or (plugin.name == LOW_NODE_LOAD and plugin.args.dry_run)
+        )
+        turn = Turn(draft_for(is_dry), plan, profile, plugin, is_dry=is_dry, may_delete=may_delete)
+        if len(turn.hosts) < 2:
+            turn.remark(f"it needs two Ready nodes, and has {len(turn.hosts)}")
+        else:
+            POLICIES[plugin.name](turn, plugin.args)
+    moved = {each.pod.uid for each in plan.moves if not each.is_dry}
+    plan.stays = [each for each in plan.stays if each.pod.uid not in moved]
+    return plan

@@ -1,0 +1,1 @@
+"""The plugins, each of which says which pods should move, and why."""
