@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Mapping
 from fractions import Fraction
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -67,6 +68,7 @@ def quantities_of(given: ResourceList) -> dict[str, int]:
     return {name: in_units(name, quantity.parse(each)) for name, each in given.items()}
 
 
+@lru_cache(maxsize=16_384)
 def show(resource: str, amount: int) -> str:
     """As a quantity."""
     if resource == names.NATIVE.cpu:

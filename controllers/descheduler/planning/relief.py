@@ -1,64 +1,83 @@
 """Taking pods from nodes that are too full to nodes that have room, by any meter."""
 
-from bisect import insort
+import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
-from operator import ge, le
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from operator import le
 
 from controllers.descheduler.facts.pods import Resident
+from controllers.descheduler.planning.census import Rule
 from controllers.descheduler.planning.meters import Gauge, Meter, Vector
+from controllers.descheduler.planning.sieve import Sieve, needs_of
 from controllers.descheduler.planning.turn import Turn
+from koord.api.selector_index import positions
 
-_MAX_MISFITS = 32
+_RANKS = 200  # Nodes whose shares differ by less than one in so many may be tried in either order.
 
 
 class Targets:
-    """In the order in which they are tried. They only ever fill up, so what fitted none will never fit."""
+    """The nodes that pods may go to, of which the one with the lowest share by `weights` is tried first."""
 
     def __init__(
         self, turn: Turn, meter: Meter, gauges: Iterable[Gauge], weights: Sequence[int], *, checks_fit: bool = True
     ) -> None:
-        """The lowest share by `weights` comes first."""
         self._turn, self._meter, self._weights, self._checks_fit = turn, meter, weights, checks_fit
-        self._order = sorted(map(self._entry, gauges))
-        self._misfits: dict[object, list[Vector]] = defaultdict(list)
+        self._gauges = sorted(gauges, key=lambda each: (each.share(weights), each.host.name))
+        self._headrooms = [each.headroom() for each in self._gauges]
+        self._sieve = Sieve(len(self._gauges), self._room)
+        self._barred: dict[bytes, int] = defaultdict(int)
+        self._ranks: dict[int, int] = defaultdict(int)
+        for position, gauge in enumerate(self._gauges):
+            self._ranks[self._rank(gauge)] |= 1 << position
 
     def __len__(self) -> int:
-        return len(self._order)
+        return len(self._gauges)
 
     def take(self, pod: Resident, reason: str) -> str:
         """Moves it, or says why it cannot."""
-        turn, habits, vector = self._turn, pod.habits, self._meter.vector(pod)
+        turn, habits, vector, places = self._turn, pod.habits, self._meter.vector(pod), self._turn.draft.places
+        needs = needs_of([*enumerate(vector), *(habits.requests.items() if self._checks_fit else ())])
+        found = self._sieve.candidates(needs) & ~self._barred[habits.constraints_key]
         others = [(each, each.vector(pod)) for each in turn.meters if each is not self._meter]
-        needs = (*vector, *habits.requests.values(), *(part for _, its in others for part in its))
-        misfits = self._misfits[habits.constraints_key, habits.ports, *habits.requests]
-        rules, places = turn.draft.census.rules(pod) if self._checks_fit else [], turn.draft.places
-        is_known = any(all(map(ge, needs, each)) for each in misfits)
-        is_general = not is_known
-        for position, (_, name, headroom, gauge) in enumerate(() if is_known else self._order):
-            if not all(map(le, vector, headroom)):
-                continue
-            if self._checks_fit and (places.bar(habits, gauge.host) or not places.has_room(habits, gauge.host)):
-                continue
-            if any(meter.objection(name, its) for meter, its in others):
-                continue
-            if name == pod.node or any(rule(gauge.host) for rule in rules):
-                is_general = False
-                continue
-            turn.move(pod, name, reason)
-            del self._order[position]
-            insort(self._order, self._entry(gauge))
-            return ""
-        if is_general:
-            misfits[:] = [needs, *(each for each in misfits if not all(map(ge, each, needs)))][:_MAX_MISFITS]
-        if not self._order:
-            return "there is no node to take it"
-        first = self._order[0][-1].host
-        why = self._meter.objection(first.name, vector) or turn.refusal(pod, first, rules)
-        return f"no node takes it; {first.name}, the first of {len(self._order)}, does not, as {why}"
+        rules = turn.draft.census.rules(pod) if self._checks_fit and found else []
+        for position in self._in_order(found):
+            host = (gauge := self._gauges[position]).host
+            if self._checks_fit and places.bar(habits, host):
+                self._barred[habits.constraints_key] |= 1 << position
+            elif not all(map(le, vector, self._headrooms[position])) or (
+                self._checks_fit and not places.has_room(habits, host)
+            ):
+                self._sieve.strike(position, needs)
+            elif host.name != pod.node and not (
+                any(rule(host) for rule in rules) or any(meter.objection(host.name, its) for meter, its in others)
+            ):
+                self._ranks[self._rank(gauge)] &= ~(1 << position)
+                turn.move(pod, host.name, reason)
+                self._ranks[self._rank(gauge)] |= 1 << position
+                self._headrooms[position] = gauge.headroom()
+                return ""
+        return self._refusal(pod, vector, rules, found)
 
-    def _entry(self, gauge: Gauge) -> tuple[float, str, Vector, Gauge]:
-        return gauge.share(self._weights), gauge.host.name, gauge.headroom(), gauge
+    def _refusal(self, pod: Resident, vector: Vector, rules: list[Rule], found: int) -> str:
+        """By the example of a node that came close."""
+        if not self._gauges:
+            return "there is no node to take it"
+        host = self._gauges[next(positions(found), 0)].host
+        why = self._meter.objection(host.name, vector) or self._turn.refusal(pod, host, rules)
+        return f"none of the {len(self)} possible nodes takes it; {host.name}, for one, does not, as {why}"
+
+    def _in_order(self, found: int) -> Iterator[int]:
+        for rank in sorted(self._ranks) if found else ():
+            yield from positions(self._ranks[rank] & found)
+
+    def _rank(self, gauge: Gauge) -> int:
+        return math.floor(_RANKS * gauge.share(self._weights) / (sum(map(abs, self._weights)) or 1))
+
+    def _room(self, position: int, name: Hashable) -> int:
+        """Of one of the meter's resources, by its position, or of one that pods request, by its name."""
+        if isinstance(name, int):
+            return self._headrooms[position][name]
+        return self._turn.draft.places.free(self._gauges[position].host).get(str(name), 0)
 
 
 def relieve(
