@@ -37,19 +37,16 @@ def plan_json(plan: Plan) -> Json:
 def _node_json(reading: Reading) -> Json:
     found: Json = {"name": reading.node, "profile": reading.profile, "pool": reading.pool, "state": reading.state}
     if gauge := reading.gauge:
-        for key, amounts in {
-            "before": gauge.before,
-            "after": gauge.after,
-            "low": gauge.low,
-            "high": gauge.high,
-        }.items():
+        loads = {"before": gauge.before, "after": gauge.after, "expected": gauge.expected_before}
+        for key, amounts in (loads | {"low": gauge.low, "high": gauge.high}).items():
             found[key] = {name: round(gauge.percent(part, amounts[part]), 2) for part, name in enumerate(_KEYS)}
     return found | {"remark": reading.remark}
 
 
 def plan_lines(plan: Plan) -> Iterator[Text]:
-    count = len(plan.moves)
-    yield Text(f"The next round moves {count or 'no'} pod{'s' * (count != 1)}", style="bold")
+    dry = sum(each.is_dry for each in plan.moves)
+    count, more = len(plan.moves) - dry, f", and would move {dry} more but for dryRun" * bool(dry)
+    yield Text(f"The next round moves {count or 'no'} pod{'s' * (count != 1)}{more}", style="bold")
     for move in plan.moves:
         where = f"from {move.pod.node} to {move.target or 'where the scheduler puts it'}"
         yield _line(f"{move.pod.key} {where}{' (dry run)' * move.is_dry}. {move.plugin}: {move.reason}")
@@ -68,6 +65,7 @@ def _node_lines(plan: Plan) -> Iterator[Text]:
     shown = plan.readings if len(plan.readings) - len(told) <= _MAX_QUIET_NODES else told
     if plan.readings:
         yield Text("\nLoad before and after, against the high threshold", style="bold")
+    has_profiles = len({each.profile for each in plan.readings}) > 1
     width = max((len(each.node) for each in shown), default=0)
     for reading in sorted(shown, key=lambda each: (each.profile, each.node)):
         cells = [
@@ -75,8 +73,9 @@ def _node_lines(plan: Plan) -> Iterator[Text]:
             reading.state.ljust(10),
             *(_figures(reading.gauge) if reading.gauge else ()),
         ]
-        pool = [printable(f"pool {reading.pool}")] * bool(reading.pool)
-        yield Text(f"  {'  '.join([*cells, *pool, reading.remark])}".rstrip())
+        cells += [printable(f"profile {reading.profile}")] * has_profiles
+        cells += [printable(f"pool {reading.pool}")] * bool(reading.pool)
+        yield Text(f"  {'  '.join([*cells, reading.remark])}".rstrip())
     if len(shown) < len(plan.readings):
         yield _line(f"{len(plan.readings) - len(shown)} more nodes are as they were; -o json has them all")
 
@@ -85,7 +84,8 @@ def _figures(gauge: Gauge) -> Iterator[str]:
     for part, name in enumerate(PARTS):
         if part < 2 or gauge.high[part] < gauge.size[part]:
             before, after, high = (gauge.percent(part, each[part]) for each in (gauge.before, gauge.after, gauge.high))
-            yield f"{name} {before:3.0f}% -> {after:3.0f}% of {high:3.0f}%"
+            more = round(gauge.percent(part, gauge.expected_before[part]))
+            yield f"{name} {before:3.0f}% -> {after:3.0f}% of {high:3.0f}%" + f" ({more}% more expected)" * (more > 0)
 
 
 def _line(text: str) -> Text:

@@ -13,6 +13,7 @@ from koord.api.meta import Struct, decode
 NAME, KEY = "koord-descheduler-state", "state.json"
 REST_SECONDS = 300  # For a pod that has just arrived.
 MAX_ENTRIES = 3000  # Of turns and of workloads. A ConfigMap holds 1 MiB.
+_STREAK_BYTES = 500_000
 
 
 class Streak(msgspec.Struct, frozen=True, array_like=True):
@@ -40,7 +41,16 @@ class Memory(Struct, frozen=True, kw_only=True):
         return msgspec.json.encode(self).decode()
 
     def after_round(self, streaks: Streaks, *, now: float) -> "Memory":
-        kept = {name: its for name, its in streaks.items() if its}
+        """If not all streaks fit, those that are furthest on are kept, and the others get their turn later."""
+        entries = [(profile, node, each) for profile, its in streaks.items() for node, each in its.items()]
+        entries.sort(key=lambda each: (not each[2].source_since, -each[2].hot_rounds))
+        kept: Streaks = {}
+        room = _STREAK_BYTES
+        for profile, node, streak in entries:
+            room -= len(msgspec.json.encode((node, streak) if profile in kept else (profile, node, streak, "")))
+            if room < 0:
+                break
+            kept.setdefault(profile, {})[node] = streak
         return msgspec.structs.replace(self, streaks=kept, round_at=now if kept else 0.0)
 
     def after_moves(self, moves: Iterable[tuple[str, float, Mapping[str, float]]], *, now: float) -> "Memory":

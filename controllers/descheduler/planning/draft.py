@@ -61,8 +61,7 @@ class Draft:
         for meter in meters.values():
             for job in self.cluster.jobs.values():
                 self._expect(job, meter)
-            for gauge in meter.gauges.values():
-                gauge.begin()
+            meter.begin()
         return meters
 
     def move(self, pod: Resident, target: str, profile: Profile) -> dict[str, float]:
@@ -93,7 +92,9 @@ class Draft:
         if pod := self.cluster.subject_of(job):
             meter.shift(pod, "")
         if successor:
-            more = (record.use - self.use.of(successor)).at_least(ZERO)
+            more = record.use - self.use.of(successor)
+            if meter.is_counted(successor):  # Or else the old pod is a better guess than its siblings.
+                more = more.at_least(ZERO)
             meter.expect(successor.node, vector_of(more, is_prod=record.is_prod, pods=0))
         elif job.is_active:
             use = record.use.at_least(self.use.of(pod)) if pod else record.use

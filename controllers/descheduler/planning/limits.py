@@ -1,5 +1,6 @@
 """How many pods may be on the move. A round and the arbitration of jobs both ask here, so they agree."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from controllers.descheduler.facts.pods import Resident
 from koord.api.times import format_time
 
 _WORKLOAD_WINDOW = "5m"
+_SLACK_SECONDS = 0.001  # Without it, rounding could refuse the last token of a burst.
 
 
 class Limits:
@@ -61,7 +63,8 @@ class Limits:
 
     def haste(self, pod: Resident, args: MigrationArgs) -> str:
         for key, title, interval, burst in self._buckets(pod, args):
-            if (allowed_at := self._turns.get(key, 0.0) - (burst - 1) * interval) > self._now:
+            allowed_at = self._turns.get(key, 0.0) - (burst - 1) * interval
+            if allowed_at > self._now + _SLACK_SECONDS:
                 return f"{title} has just had a pod moved, and is left alone until {format_time(allowed_at + 0.999)}"
         is_new = self._cluster.workload_uid(pod) not in self._moved
         if len(self._turns) >= MAX_ENTRIES or (is_new and len(self._moved) >= MAX_ENTRIES):
@@ -72,7 +75,7 @@ class Limits:
         """Returns the turns that it takes."""
         workload = self._cluster.workload_uid(pod)
         taken = {
-            key: round(max(self._now, self._turns.get(key, 0.0)) + interval, 3)
+            key: math.floor(1000 * (max(self._now, self._turns.get(key, 0.0)) + interval)) / 1000
             for key, _, interval, _ in self._buckets(pod, args)
         }
         self._turns |= taken

@@ -65,8 +65,13 @@ class LoadMeter(Meter):
                 self.unmeasured.append(host)
                 continue
             members.append(self.gauges.setdefault(host.name, self._gauge(host)))
+
+    def begin(self) -> None:
+        """Once it has been told of the moves under way."""
         for pool, members in self.pools:
             set_thresholds(members, partial(_band, pool))
+        for gauge in self.gauges.values():
+            gauge.begin()
 
     def _gauge(self, host: Host) -> Gauge:
         if host.name not in self._cluster.sums:

@@ -68,9 +68,12 @@ class Band(NamedTuple):
 
 
 def set_thresholds(gauges: Sequence[Gauge], band: Callable[[int, float], Band]) -> None:
-    """`band` gets a resource's position and its mean. That is weighted by size, so that no move can change it."""
+    """`band` gets a resource's position and its mean.
+
+    That is weighted by size and counts what is expected, so that no move changes it, even while half done.
+    """
     sizes = map(sum, zip(*(each.size for each in gauges), strict=True))
-    loads = map(sum, zip(*(each.load for each in gauges), strict=True))
+    loads = map(sum, zip(*(its for each in gauges for its in (each.load, each.expected)), strict=True))
     bands = [band(part, 100 * load / (size or 1)) for part, (load, size) in enumerate(zip(loads, sizes, strict=True))]
     known: dict[Vector, tuple[Vector, Vector]] = {}
     for gauge in gauges:
@@ -89,14 +92,18 @@ class Meter:
     vector: Callable[[Resident], Vector]  # What a pod would add to a node.
     is_counted: Callable[[Resident], bool]  # Whether that is part of its node's load, or only expected.
     gauges: dict[str, Gauge] = field(default_factory=dict)
+    _gone: set[str] = field(default_factory=set, init=False)
 
     def shift(self, pod: Resident, target: str) -> None:
+        """A pod is taken off its node only once."""
         vector = self.vector(pod)
-        if (source := self.gauges.get(pod.node)) and pod.is_live:
+        if (source := self.gauges.get(pod.node)) and pod.is_live and pod.uid not in self._gone:
+            self._gone.add(pod.uid)
             if self.is_counted(pod):
                 source.load = minus(source.load, vector)
             else:
                 source.expected = minus(source.expected, vector)
+                source.expected_before = source.expected_before and minus(source.expected_before, vector)
         self.expect(target, vector)
 
     def expect(self, node: str, vector: Vector) -> None:

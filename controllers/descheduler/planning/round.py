@@ -44,5 +44,8 @@ def plan_round(cluster: Cluster, config: Config, memory: Memory, *, now: float, 
         else:
             POLICIES[plugin.name](turn, plugin.args)
     moved = {each.pod.uid for each in plan.moves if not each.is_dry}
-    plan.stays = [each for each in plan.stays if each.pod.uid not in moved]
+    last = {(each.pod.uid, each.profile, each.plugin): each for each in plan.stays if each.pod.uid not in moved}
+    for move in plan.moves:
+        last.pop((move.pod.uid, move.profile, move.plugin), None)
+    plan.stays = list(last.values())
     return plan

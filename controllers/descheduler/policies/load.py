@@ -66,6 +66,8 @@ class _Balancer:
             elif is_hot:
                 needed = self._anomaly.consecutive_abnormalities
                 self._remarks[name] = f"this is hot round {streaks[name].hot_rounds} of the {needed} that it takes"
+        for gauge in sources:
+            self._let_go(gauge)
         self._relieve(sources, TOTAL, lambda each: states[each.host.name] == COLD)
         self._relieve(
             [each for each in sources if not each.is_over(TOTAL)],
@@ -86,6 +88,14 @@ class _Balancer:
                 Reading(turn.profile.name, self._pool.name, name, states[name], gauge, remark, name in stuck)
             )
 
+    def _let_go(self, gauge: Gauge) -> None:
+        """A pod that is terminating, for whatever reason, needs no other to leave in its place."""
+        for pod in self._turn.draft.cluster.pods_on(gauge.host.name):
+            if pod.is_leaving:
+                self._meter.shift(pod, "")
+        if not gauge.is_over(TOTAL + PROD):
+            self._remarks[gauge.host.name] = "it will be within its thresholds once its terminating pods have gone"
+
     def _relieve(self, sources: list[Gauge], parts: tuple[int, ...], is_target: Callable[[Gauge], bool]) -> None:
         if not (sources := [each for each in sources if each.is_over(parts)]):
             return
@@ -96,7 +106,8 @@ class _Balancer:
         cold = filter(is_target, self._gauges)
         targets = Targets(self._turn, self._meter, cold, ranking, checks_fit=self._args.node_fit)
         if len(targets) <= self._args.number_of_nodes:
-            why = f"{len(targets)} nodes are cold, and numberOfNodes wants more" if targets else "no node is cold"
+            needed = self._args.number_of_nodes + 1
+            why = f"numberOfNodes needs {needed} cold nodes, not {len(targets)}" if targets else "no node is cold"
             self._remarks |= {each.host.name: why for each in sources}
             return
         for gauge in sorted(sources, key=lambda each: (-each.share(ranking), each.host.name)):
