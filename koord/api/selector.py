@@ -12,7 +12,7 @@ from koord.api.meta import Struct
 _NAME = re.compile(r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
 _PREFIX = re.compile(r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?(?:\.[a-z0-9](?:[-a-z0-9]*[a-z0-9])?)*")
 _MAX_PREFIX = 253
-_SET_TEST = re.compile(r"(\S+) +(in|notin) *\((.*)\)")
+_SET_TEST = re.compile(r"(\S+)\s+(in|notin)\s*\((.*)\)")
 _VALUE_TEST = re.compile(r"([^!=]+)(==|!=|=)(.*)")
 _MAX_TEXT = 4096
 _UNLISTED = "?"  # A value that no well-formed selector names.

@@ -2,8 +2,8 @@
 
 import io
 import json
+import math
 from collections import Counter
-from contextlib import suppress
 from typing import Any
 
 import yaml
@@ -24,6 +24,21 @@ class _Loader(yaml.SafeLoader):
                 raise ValueError(f"line {key.start_mark.line + 1}: {key.value[:64]} is given twice")
         return node
 
+    def construct_object(self, node: yaml.Node, deep: bool = False) -> Any:
+        """PyYAML trusts a tag such as !!bool to suit its value. JSON, which comes next, has no .inf or .nan."""
+        try:
+            value = super().construct_object(node, deep)
+        except (ArithmeticError, AttributeError, LookupError, ValueError):
+            raise _unreadable(node) from None
+        if isinstance(value, float) and not math.isfinite(value):
+            raise _unreadable(node)
+        return value
+
+
+def _unreadable(node: yaml.Node) -> ValueError:
+    kind = node.tag.rpartition(":")[2]
+    return ValueError(f"line {node.start_mark.line + 1}: {str(node.value)[:64]!r} is not a usable {kind}")
+
 
 def text_of(data: bytes) -> str:
     """UTF-8, -16 or -32, with or without a byte order mark. Raises ValueError."""
@@ -34,8 +49,21 @@ def text_of(data: bytes) -> str:
 
 def mapping(text: str, expected: str) -> Json:
     """JSON comes first, as PyYAML refuses its tabs. Raises ValueError."""
-    with suppress(ValueError):
-        return lenient.load_object(text)
+    try:
+        raw = lenient.load_object(text)
+    except ValueError:
+        return _mapping_of_yaml(text, expected)
+    json.loads(text.removeprefix("\ufeff"), object_pairs_hook=_refuse_twins)
+    return raw
+
+
+def _refuse_twins(pairs: list[tuple[str, Any]]) -> None:
+    for key, count in Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise ValueError(f"{key[:64]} is given twice")
+
+
+def _mapping_of_yaml(text: str, expected: str) -> Json:
     try:
         return _from_yaml(text, expected)
     except RecursionError:
@@ -52,14 +80,17 @@ def settings(text: str, key: str, expected: str) -> Json:
     data = raw.get("data")
     if not isinstance(data, dict) or (len(data) != 1 and key not in data):
         raise ValueError(f"a ConfigMap needs {key}, or just one key in data")
-    return mapping(str(data[key] if key in data else next(iter(data.values()))), expected)
+    name = key if key in data else next(iter(data))
+    if not isinstance(data[name], str):
+        raise ValueError(f"data.{name[:64]} must be text; in YAML, put | after its colon")
+    return mapping(data[name], expected)
 
 
 def _from_yaml(text: str, expected: str) -> Json:
     """By way of JSON, which has only strings for keys."""
     documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
     if len(documents) != 1 or not isinstance(documents[0], dict):
-        raise ValueError(f"expected one {expected}")
+        raise ValueError(f"expected one {expected}" + ", but it is empty" * (not documents))
     written = io.StringIO()
     for part in json.JSONEncoder(default=str).iterencode(documents[0]):
         written.write(part)

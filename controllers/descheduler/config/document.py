@@ -3,19 +3,18 @@
 import difflib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 from controllers.descheduler.config import policies
 from controllers.descheduler.config.evictors import DefaultEvictorArgs, FilterArgs, MigrationArgs
 from controllers.descheduler.config.load import LoadArgs
 from controllers.descheduler.config.parts import Duration, check_selector, seconds
+from controllers.descheduler.config.strict import strictly
 from koord.api.core import ConfigMap
-from koord.api.meta import Json, Struct, convert
+from koord.api.meta import Json, Struct
 from koord.api.selector import LabelSelector
 from koord.api.slo import Count
-from koord.config import documents, lenient, sources
-
-S = TypeVar("S", bound=Struct)
+from koord.config import documents, sources
 
 NAME = KEY = "koord-descheduler-config"
 KIND = "DeschedulerConfiguration"
@@ -127,10 +126,13 @@ class Config:
     @classmethod
     def of(cls, raw: Json) -> "Config":
         """Raises ValueError."""
-        if raw.get("kind", KIND) != KIND:
+        if raw.get("kind") not in (None, KIND):
             raise ValueError(f"its kind is {str(raw['kind'])[:64]}, and not {KIND}")
-        top = _strictly(raw, Document, "")
-        profiles = tuple(_profile(each, f"profiles[{position}]") for position, each in enumerate(top.profiles))
+        top = strictly(raw, Document, "")
+        profiles = tuple(
+            _profile(each, f"profiles[{position}]", is_alone=len(top.profiles) == 1)
+            for position, each in enumerate(top.profiles)
+        )
         if not profiles:
             raise ValueError("it has no profiles")
         if len({each.name for each in profiles}) < len(profiles):
@@ -168,18 +170,7 @@ class Found(NamedTuple):
             return cls(None, source, f"ConfigMap {source.key}: {error}")
 
 
-def _strictly(raw: Json, target: type[S], path: str) -> S:
-    unknown: list[str] = []
-    known = lenient.normalize(raw, target, unknown, path)
-    if unknown:
-        raise ValueError(unknown[0].replace(" is ignored", ""))
-    try:
-        return convert(known, target)
-    except ValueError as error:
-        raise ValueError(f"{path}: " * bool(path) + str(error).replace("`$.", "`")) from None
-
-
-def _profile(given: _Profile, path: str) -> Profile:
+def _profile(given: _Profile, path: str, *, is_alone: bool) -> Profile:
     enabled = {point: _enabled(getattr(given.plugins, point), point, f"{path}.plugins.{point}") for point in _POINTS}
     blocks = {each.name: each.args for each in given.plugin_config}
     if len(blocks) < len(given.plugin_config):
@@ -191,7 +182,7 @@ def _profile(given: _Profile, path: str) -> Profile:
             raise ValueError(f"{path}.pluginConfig: {_unknown(name, _ARGS)}")
 
     def args(name: str) -> Any:
-        return _strictly(blocks.get(name, {}), _ARGS[name], name)
+        return strictly(blocks.get(name, {}), _ARGS[name], name if is_alone else f"{path}.{name}")
 
     points = ("deschedule", "balance")
     plugins = tuple(Plugin(name, args(name), point == "balance") for point in points for name in enabled[point])
@@ -218,7 +209,8 @@ def _unknown(name: str, known: Collection[str]) -> str:
 def _warnings(top: Document, profiles: tuple[Profile, ...]) -> Iterator[str]:
     for given, profile in zip(top.profiles, profiles, strict=True):
         enabled = {each.name for each in profile.plugins}
-        for name in (each.name for each in given.plugin_config if each.name not in (*enabled, *_EVICTORS)):
+        evictors = [name for name, kind in _EVICTORS.items() if any(isinstance(each, kind) for each in profile.filters)]
+        for name in (each.name for each in given.plugin_config if each.name not in (*enabled, *evictors)):
             yield f"{name[:64]} has arguments in profile {given.name[:64]!r}, but is not enabled there"
         if not profile.migration.arbitration_args.enabled:
             yield "arbitrationArgs.enabled has no effect: every job is held to the limits"

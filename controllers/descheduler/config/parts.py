@@ -10,7 +10,7 @@ from koord.api.meta import Struct
 from koord.api.selector import LabelSelector
 from koord.api.times import parse_duration
 
-Duration = str | Annotated[int, Meta(ge=0, le=0)]
+Duration = str | int  # Of numbers, `seconds` takes only 0, and says what to write for the others.
 Percents = dict[str, Annotated[float, Meta(ge=0, le=100)]]
 
 _MAX_SECONDS = 10 * 365 * 86_400

@@ -11,6 +11,7 @@ from koord.api.slo import Count, Positive
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_PLAIN_RESOURCES = ("cpu", "memory", "pods", "ephemeral-storage")
 
 
 class ScopedArgs(Args, frozen=True, kw_only=True):
@@ -95,6 +96,13 @@ class UtilizationArgs(Args, frozen=True, kw_only=True):
     number_of_nodes: Count = 0
     evictable_namespaces: Choice = Choice()
 
+    def __post_init__(self) -> None:
+        """No node has a misspelt resource, so each would be under that threshold."""
+        for name in self.thresholds:
+            if name not in _PLAIN_RESOURCES and "/" not in name and not name.startswith("hugepages-"):
+                known = ", ".join(_PLAIN_RESOURCES)
+                raise ValueError(f"thresholds: {name[:64]!r} is not {known} or a name such as nvidia.com/gpu")
+
 
 class _EvictionLimits(Struct, frozen=True, kw_only=True):
     node: Count | None = None
@@ -106,6 +114,7 @@ class LowUtilizationArgs(UtilizationArgs, frozen=True, kw_only=True):
     eviction_limits: _EvictionLimits = _EvictionLimits()
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.thresholds.keys() != self.target_thresholds.keys():
             raise ValueError("thresholds and targetThresholds must name the same resources")
         if not self.use_deviation_thresholds:

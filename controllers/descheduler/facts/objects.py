@@ -101,10 +101,13 @@ class Owner(NamedTuple):
 
 class _BudgetSpec(Struct, frozen=True, kw_only=True):
     selector: LabelSelector | None = None
+    unhealthy_pod_eviction_policy: str = ""
 
 
 class _BudgetStatus(Struct, frozen=True, kw_only=True):
     disruptions_allowed: int = 0
+    current_healthy: int = 0
+    desired_healthy: int = 0
 
 
 class PodDisruptionBudget(Object, frozen=True, kw_only=True):
@@ -119,9 +122,11 @@ class Budget(NamedTuple):
     name: str
     tests: Tests | None
     allowed: int
+    frees_unready: bool  # Whether a pod that is not ready goes without counting against it.
 
     @classmethod
     def of(cls, found: PodDisruptionBudget, _before: "Budget | None" = None) -> "Budget":
-        return cls(
-            found.metadata.namespace, found.name, tests_of(found.spec.selector), found.status.disruptions_allowed
-        )
+        spec, status = found.spec, found.status
+        is_met = status.current_healthy >= status.desired_healthy > 0
+        frees = is_met or spec.unhealthy_pod_eviction_policy == "AlwaysAllow"
+        return cls(found.metadata.namespace, found.name, tests_of(spec.selector), status.disruptions_allowed, frees)

@@ -28,13 +28,19 @@ class Budgets:
         return [budgets[each] for each in positions(index.matching(pod.labels))]
 
     def objection(self, pod: Resident) -> str:
-        budgets = self.covering(pod) if pod.phase == "Running" else []
+        budgets = self._binding(pod)
         if len(budgets) > 1:
             return f"Kubernetes evicts no pod with two disruption budgets: {budgets[0].name} and {budgets[1].name}"
-        if budgets and pod.is_ready and self._spent[pod.namespace, budgets[0].name] >= budgets[0].allowed:
+        if budgets and _counts(pod, budgets[0]) and self._spent[pod.namespace, budgets[0].name] >= budgets[0].allowed:
             return f"the disruption budget {budgets[0].name} allows no more now"
         return ""
 
     def spend(self, pod: Resident) -> None:
-        if pod.is_ready and not pod.is_leaving:
-            self._spent.update((pod.namespace, each.name) for each in self.covering(pod))
+        self._spent.update((pod.namespace, each.name) for each in self._binding(pod) if _counts(pod, each))
+
+    def _binding(self, pod: Resident) -> list[Budget]:
+        return self.covering(pod) if pod.is_live and pod.phase != "Pending" and not pod.is_leaving else []
+
+
+def _counts(pod: Resident, budget: Budget) -> bool:
+    return pod.is_ready or not budget.frees_unready

@@ -73,27 +73,29 @@ class Turn:
         is_deleted = self._may_delete and profile.uses_jobs and policy == Policy.DELETE
         return why or self._over_cap(pod) or ("" if is_deleted else draft.budgets.objection(pod))
 
-    def refusal(self, pod: Resident, host: Host, rules: list[Rule]) -> str:
-        """Why the pod cannot go there."""
+    def refusal(self, pod: Resident, host: Host, rules: list[Rule], *, checks_fit: bool = True) -> str:
+        """Why the pod cannot go there. Its load thresholds hold even without `checks_fit`."""
         places = self.draft.places
         by_load = (each.objection(host.name, each.vector(pod)) for each in self.meters)
-        why = places.bar(pod.habits, host) or places.lack(pod.habits, host)
+        why = (places.bar(pod.habits, host) or places.lack(pod.habits, host)) if checks_fit else ""
         return why or next(filter(None, chain(by_load, (rule(host) for rule in rules))), "")
 
-    def target(self, pod: Resident, hosts: Iterable[Host]) -> tuple[str, str]:
+    def target(self, pod: Resident, hosts: Iterable[Host], *, checks_fit: bool = True) -> tuple[str, str]:
         """The first that takes it, or else why none does."""
-        rules, example = self.draft.census.rules(pod), ""
+        rules, example = self.draft.census.rules(pod) if checks_fit else [], ""
         for host in (each for each in hosts if each.name != pod.node):
-            if not (why := self.refusal(pod, host, rules)):
+            if not (why := self.refusal(pod, host, rules, checks_fit=checks_fit)):
                 return host.name, ""
             example = example or f"; {host.name}, for one, does not, as {why}"
         return "", f"no better node takes it{example}"
 
-    def offer(self, pod: Resident, reason: str, hosts: Iterable[Host] | None = None) -> str | None:
+    def offer(
+        self, pod: Resident, reason: str, hosts: Iterable[Host] | None = None, *, checks_fit: bool = True
+    ) -> str | None:
         """Moves it if it may, and returns where to. With `hosts`, it must fit one of them."""
         target, why = "", self.objection(pod)
         if not why and hosts is not None:
-            target, why = self.target(pod, hosts)
+            target, why = self.target(pod, hosts, checks_fit=checks_fit)
         if why:
             self.stay(pod, why)
             return None

@@ -30,7 +30,7 @@ def by_taints(turn: Turn, args: TaintsArgs) -> None:
 
 
 def by_node_affinity(turn: Turn, args: NodeAffinityArgs) -> None:
-    likings: dict[bytes, list[tuple[int, Host]]] = {}
+    likings: dict[bytes, tuple[dict[str, int], list[int]]] = {}  # For each node, and each that occurs, highest first.
     none = Affinity()
     concerned = (each for each in turn.pods_in(args) if each[0].is_live and each[0].habits.constraints.affinity != none)
     for pod, host in sorted(concerned, key=lambda each: each[0].order()):
@@ -40,11 +40,11 @@ def by_node_affinity(turn: Turn, args: NodeAffinityArgs) -> None:
             turn.offer(pod, "its node no longer fits its required node affinity", turn.in_rotation())
         elif PREFERRED in args.node_affinity_type:
             if key not in likings:
-                liked = ((constraints.liking(each.name, each.labels), each) for each in turn.in_rotation())
-                likings[key] = sorted((each for each in liked if each[0]), key=lambda each: -each[0])
-            here = constraints.liking(host.name, host.labels)
-            if likings[key] and likings[key][0][0] > here:
-                better = (each for weight, each in likings[key] if weight > here)
+                liked = {each.name: constraints.liking(each.name, each.labels) for each in turn.in_rotation()}
+                likings[key] = liked, sorted(set(liked.values()), reverse=True)
+            (liked, weights), here = likings[key], constraints.liking(host.name, host.labels)
+            if higher := [each for each in weights if each > here]:
+                better = (each for weight in higher for each in turn.in_rotation() if liked[each.name] == weight)
                 turn.offer(pod, "another node fits its preferred node affinity better", better)
 
 

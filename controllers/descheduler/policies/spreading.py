@@ -80,9 +80,4 @@ def _level(turn: Turn, spread: Spread, pods: list[Resident], *, checks_fit: bool
             if host.name in nodes and tally.counts[host.labels[key]] == count
         )
         reason = f"its {key} has a skew of {skew}, and {spread.max_skew} is allowed"
-        if checks_fit:
-            turn.offer(pod, reason, hosts)
-        elif why := turn.objection(pod):
-            turn.stay(pod, why)
-        else:
-            turn.move(pod, next((each.name for each in hosts), ""), reason)
+        turn.offer(pod, reason, hosts, checks_fit=checks_fit)
