@@ -17,7 +17,7 @@ _lease: {
 	}
 	rules: [
 		{apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["create"]},
-		{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [id], verbs: ["get", "patch", "update"]},
+		{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [id], verbs: ["get", "patch"]},
 	]
 }
 

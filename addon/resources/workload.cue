@@ -31,7 +31,8 @@ requirements: {
 	if parameter.agent.killWhenRefused {"agent.hostPID for agent.killWhenRefused": parameter.agent.hostPID & true}
 	if parameter.agent.resctrl {"agent.hostPID for agent.resctrl": parameter.agent.hostPID & true}
 	if parameter.scheduler.placeholders {"kubernetesVersion's minor for scheduler.placeholders": _minor & >=30}
-	if parameter.descheduler.allowDelete {"descheduler.enabled for descheduler.allowDelete": parameter.descheduler.enabled & true}
+	// Without the comparison, a default of false would give way.
+	if parameter.descheduler.allowDelete {"descheduler.enabled for descheduler.allowDelete": (parameter.descheduler.enabled == true) & true}
 	if parameter.liveChanges {"agent.enabled for liveChanges": parameter.agent.enabled & true}
 }
 

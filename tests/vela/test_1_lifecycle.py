@@ -85,7 +85,7 @@ def test_our_rendering_equals_what_vela_applied():
 
 def test_every_example_ends_healthy_and_the_labelled_pod_is_changed():
     colocation_config(LENDING, **SETTINGS)
-    files = sorted(EXAMPLES.glob("*.yaml"))
+    files = sorted(set(EXAMPLES.glob("*.yaml")) - {EXAMPLES / "pod-migration.yaml"})  # The descheduler's tests run it.
 
     for file in files:
         vela("up", "--file", file)
