@@ -60,6 +60,10 @@ def status_of(name):
     return get("application", name).get("status", {})
 
 
+def message_of(name):
+    return status_of(name).get("services", [{}])[0].get("message", "")
+
+
 def is_healthy(name):
     status = status_of(name)
     return status.get("status") == "running" and all(each["healthy"] for each in status["services"])

@@ -11,15 +11,11 @@ from tests.cluster.actions import admitted, apply, webhook_replicas_agree
 from tests.definition_cases import CASES
 from tests.support import eventually, get, kubectl
 from tests.vela import kubevela
-from tests.vela.kubevela import ENABLED, is_healthy, one_component, status_of, up, vela
+from tests.vela.kubevela import ENABLED, is_healthy, message_of, one_component, status_of, up, vela
 
 pytestmark = pytest.mark.usefixtures("enabled")
 
 RESERVATION = {"template": {"spec": {"containers": [container()]}}, "owners": [{"object": {"name": "web"}}]}
-
-
-def message_of(name):
-    return status_of(name).get("services", [{}])[0].get("message", "")
 
 
 @pytest.mark.parametrize("file", sorted(FOLDER.glob("definitions/*.cue")), ids=lambda file: file.stem)
@@ -110,7 +106,7 @@ def test_a_reservation_is_healthy_once_it_is_placed_and_until_then_says_why_not(
 
 def test_a_migrations_health_follows_its_phase():
     up(one_component("pmj", "koordinator-pod-migration-job", {"podRef": {"name": "a"}}))
-    assert eventually(lambda: "no controller" in message_of("pmj"))
+    assert eventually(lambda: "no descheduler" in message_of("pmj"))
     assert not is_healthy("pmj")
 
     kubectl("patch", "pmj/pmj", "--subresource=status", "--type=merge", "-p", '{"status": {"phase": "Succeeded"}}')
