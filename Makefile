@@ -31,9 +31,10 @@ test-strict: .venv/installed-dev
 test-faults: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 0 --no-addon -- $(BIN)/pytest -q tests/cluster/faults
 
-# The real kube-scheduler and our extender, on nodes and reports that the tests make up.
+# The real kube-scheduler, our extender and the descheduler, on nodes and reports that the tests make up.
 test-placement: .venv/installed-dev
-	$(BIN)/koordctl sandbox run --nodes 0 --set scheduler.placeholders=true -- $(BIN)/pytest -q tests/cluster/placement
+	$(BIN)/koordctl sandbox run --nodes 0 --set scheduler.placeholders=true --set descheduler.enabled=true -- \
+		$(BIN)/pytest -q tests/cluster/placement
 
 # Extenders that are killed while they bind, and leaders that change under load.
 test-leadership: .venv/installed-dev
