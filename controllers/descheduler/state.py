@@ -77,12 +77,13 @@ class State:
             self.cluster.see_job(None, digest := Job.of(job))
         return digest
 
-    def refresh(self, job: Job) -> None:
-        """After a write whose outcome is not known, or that met a later version. Raises KubeError."""
+    def refresh(self, job: Job) -> bool:
+        """Reads it anew, and says whether it is unchanged. Raises KubeError."""
         found = self._client.get(PodMigrationJob, job.name)
         with self.lock:
             self.cluster.see_job(job, None)
             self.cluster.see_job(None, Job.of(found) if found else None)
+        return found is not None and found.metadata.resource_version == job.source.metadata.resource_version
 
     def recall(self) -> None:
         """Raises KubeError."""

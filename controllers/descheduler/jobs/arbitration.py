@@ -18,6 +18,7 @@ from koord.api.migration import MigrationStatus, ReservationOptions
 from koord.api.references import ObjectReference
 
 FORBIDDEN, MISSING_POD = "ForbiddenMigratePod", "MissingPod"
+_NEVER_REUSE_NAMES = ("ReplicaSet", "ReplicationController", "Job")
 _NAME = re.compile(r"[a-z0-9](?:[-a-z0-9.]{0,251}[a-z0-9])?")
 
 
@@ -80,8 +81,13 @@ def _absence(job: Job, pod: Resident | None) -> str:
     """Without a UID, a job means the pod that had the name when the job was made."""
     if pod is None:
         return f"there is no pod {job.pod_key}"
-    is_other = uid != pod.uid if (uid := job.spec.pod_ref.uid) else pod.created_at > job.created_at
-    return f"pod {job.pod_key} has been replaced by another of that name" * is_other
+    uid = job.spec.pod_ref.uid
+    if uid != pod.uid if uid else pod.created_at > job.created_at:
+        return f"pod {job.pod_key} has been replaced by another of that name"
+    may_be_namesake = pod.node and not (pod.controller and pod.controller.kind in _NEVER_REUSE_NAMES)
+    if not uid and pod.created_at == job.created_at and may_be_namesake:  # Both are in whole seconds.
+        return f"pod {job.pod_key} was made in the same second as the job, so it may be a replacement; give podRef.uid"
+    return ""
 
 
 def _judge(job: Job, pod: Resident, draft: Draft, progress: Progress) -> Verdict:
@@ -95,7 +101,7 @@ def _judge(job: Job, pod: Resident, draft: Draft, progress: Progress) -> Verdict
         return Verdict(job, progress.fail(FORBIDDEN, f"the pod may not be moved: {why}"), pod)
     if why := draft.limits.objection(pod, args):
         return Verdict(job, progress.say("WaitForLimit", why), pod)
-    use, given = draft.use.of(pod), (job.spec.reservation_options or ReservationOptions()).reservation_ref
+    use = draft.use.of(pod)
     record = replace(
         planned,
         job=job.uid,
@@ -108,14 +114,19 @@ def _judge(job: Job, pod: Resident, draft: Draft, progress: Progress) -> Verdict
         at=draft.now,
         turns=draft.move(pod, planned.target, profile),
         reservation=_reservation_name(job) if reserves else "",
-        makes_reservation=reserves
-        and (not (given and given.name) or (planned.makes_reservation and planned.job == job.uid)),
+        makes_reservation=reserves and not _users_reservation(job),
     )
     return Verdict(job, progress.set(phase=Phase.RUNNING.value, reason="", message=""), pod, record)
+
+
+def _users_reservation(job: Job) -> str:
+    """We fill in reservationRef too, and a copy of the job then has that."""
+    name = ((job.spec.reservation_options or ReservationOptions()).reservation_ref or ObjectReference()).name
+    return "" if job.record.makes_reservation and name == job.record.reservation else name
 
 
 def _reservation_name(job: Job) -> str:
     options = job.spec.reservation_options or ReservationOptions()
     in_template = peek(options.template, "metadata").get("name") if isinstance(options.template, dict) else None
-    name: str = (options.reservation_ref or ObjectReference()).name or in_template or job.uid
+    name: str = _users_reservation(job) or in_template or job.uid
     return name

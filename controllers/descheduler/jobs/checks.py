@@ -1,6 +1,7 @@
 """A move is checked again just before its pod is evicted, as the cluster has had time to change. It does no I/O."""
 
 from controllers.descheduler.config.document import LOW_NODE_LOAD
+from controllers.descheduler.facts.cluster import Cluster
 from controllers.descheduler.facts.jobs import Job
 from controllers.descheduler.facts.pods import Resident
 from controllers.descheduler.jobs.arbitration import FORBIDDEN, Halt
@@ -8,6 +9,8 @@ from controllers.descheduler.jobs.steps import Obstacle
 from controllers.descheduler.planning import filters
 from controllers.descheduler.planning.draft import Draft
 from controllers.descheduler.planning.limits import Limits
+from koord.api import names
+from koord.api.reservation import Phase, Reservation
 
 
 def obstacle(job: Job, pod: Resident, draft: Draft | Halt) -> Obstacle | None:
@@ -21,7 +24,30 @@ def obstacle(job: Job, pod: Resident, draft: Draft | Halt) -> Obstacle | None:
         return Obstacle(FORBIDDEN, f"the pod would go to {node}, but {why}")
     if why := Limits(draft.cluster, draft.memory, now=draft.now).unavailability(pod, profile.migration):
         return Obstacle("WaitForLimit", why)
+    if first := _ahead(job, pod, draft.cluster):
+        return Obstacle("WaitForTurn", f"job {first} goes first, or this pod's replacement would take its Reservation")
     return None
+
+
+def _ahead(job: Job, pod: Resident, cluster: Cluster) -> str:
+    """A new pod takes the earliest Reservation that it owns, so the pods of a workload must leave in that order."""
+    if (own := cluster.reservations.get(job.record.reservation)) is None:
+        return ""
+    for other in cluster.jobs.values():
+        if not (other.is_active and other.record.workload == job.record.workload):
+            continue
+        held, its_pod = cluster.reservations.get(other.record.reservation), cluster.subject_of(other)
+        if not (held and held.spec and its_pod) or its_pod.is_leaving or its_pod.is_asked:
+            continue
+        is_open = held.status.phase in (Phase.PENDING, Phase.AVAILABLE)
+        if is_open and 0 < _order(held) < _order(own) and held.spec.is_for(pod.reference().metadata, pod.namespace):
+            return other.name
+    return ""
+
+
+def _order(held: Reservation) -> int:
+    text = held.metadata.labels.get(names.RESERVATION_ORDER, "")
+    return int(text) if text.isdecimal() else 0
 
 
 def _unfitness(job: Job, pod: Resident, node: str, draft: Draft) -> str:

@@ -16,7 +16,7 @@ from controllers.descheduler.jobs import checks, manifests
 from controllers.descheduler.jobs.arbitration import MISSING_POD, Halt, Verdict, arbitrate
 from controllers.descheduler.jobs.evictor import Evictor
 from controllers.descheduler.jobs.progress import Progress
-from controllers.descheduler.jobs.steps import CREATED, EVICTION, Act, Obstacle, Sight, advance
+from controllers.descheduler.jobs.steps import CREATED, EVICTION, Act, Obstacle, Sight, Step, advance
 from controllers.descheduler.planning.draft import Draft
 from controllers.descheduler.state import State
 from koord.api import names
@@ -115,22 +115,21 @@ class Controller:
         self._in_doubt = None
 
     def _advance(self, job: Job) -> None:
-        """What the watches show is enough to wait. To act or to fail, it asks the API server too."""
-        state, cluster = self._state, self._state.cluster
-        with state.lock:
-            held = cluster.reservations.get(job.record.reservation)
-            step = advance(job, Sight(held, cluster.pods.get, lambda pod: self._obstacle(job, pod)), now=time.time())
-        if step.act is Act.EVICT and (job.uid in self._evict_at or not self._has_turn(job)):
+        """What the watches show is enough to wait. To act or to fail, the API server must show the same."""
+        cluster, obstacle = self._state.cluster, partial(self._obstacle, job)
+        held = cluster.reservations.get(job.record.reservation)
+        step = advance(job, Sight(held, cluster.pods.get, obstacle), now=time.time())
+        if step.act is Act.EVICT and not self._has_turn(job):
             return
         pod_named = cache(self._live_pod)
         if step.act or step.status.phase == Phase.FAILED:
             # In this order: if the replacement has taken the Reservation, the old pod is then seen to be leaving.
             live = self._client.get(Reservation, job.record.reservation) if job.record.reservation else None
-            if live and live.status.node_name != (held.status.node_name if held else ""):
+            seen, step = step, advance(job, Sight(live, pod_named, obstacle), now=time.time())
+            if _gist(seen) != _gist(step):  # The limits go by the watches, so no job may get ahead of them.
                 return
-            step = advance(job, Sight(live, pod_named, partial(self._locked_obstacle, job)), now=time.time())
-            if step.act is Act.EVICT and (job.uid in self._evict_at or not self._has_turn(job)):
-                return
+        if step.act and step.status == job.source.status and not self._state.refresh(job):
+            return  # With no write to conflict with it, a pause or an abort would go unnoticed.
         job = self._write(job, step.status)
         if step.act is Act.RESERVE:
             self._reserve(job)
@@ -139,21 +138,19 @@ class Controller:
 
     def _obstacle(self, job: Job, pod: Resident) -> Obstacle | None:
         """A draft takes time to make on a large cluster, so several jobs share one."""
-        now, draft = time.time(), self._draft
-        if not isinstance(draft, Draft) or now > draft.now + _DRAFT_SECONDS or not draft.has(job):
-            self._draft = draft = self._state.draft(now=now)
-        return checks.obstacle(job, pod, draft)
-
-    def _locked_obstacle(self, job: Job, pod: Resident) -> Obstacle | None:
         with self._state.lock:
-            return self._obstacle(job, pod)
+            now, draft = time.time(), self._draft
+            if not isinstance(draft, Draft) or now > draft.now + _DRAFT_SECONDS or not draft.has(job):
+                self._draft = draft = self._state.draft(now=now)
+            return checks.obstacle(job, pod, draft)
 
     def _args(self, job: Job) -> MigrationArgs:
         assert self._state.found.config is not None
         return self._state.found.config.profile(job.record.profile).migration
 
     def _has_turn(self, job: Job) -> bool:
-        return self._evictor.await_turn(self._args(job), self._pass_ends_at - time.monotonic())
+        patience = self._pass_ends_at - time.monotonic()
+        return job.uid not in self._evict_at and self._evictor.await_turn(self._args(job), patience)
 
     def _reserve(self, job: Job) -> None:
         namespace, _, name = job.record.key.partition("/")
@@ -217,3 +214,7 @@ class Controller:
             is_bad = status.phase == Phase.FAILED or status.reason in ("FailedEvict", "NotConfigured")
             self._events.emit(job.source, Notice(status.reason or status.phase, status.message, is_bad))
         return written
+
+
+def _gist(step: Step) -> tuple[Act | None, str, str]:
+    return step.act, step.status.phase, step.status.node_name

@@ -20,18 +20,18 @@ from koord.kube.events import Notice, Recorder
 class Evictor:
     def __init__(self, client: Client, events: Recorder, stop: threading.Event, *, may_delete: bool) -> None:
         self._client, self._events, self._stop, self.may_delete = client, events, stop, may_delete
-        self._full_at = 0.0
+        self._started_at, self._full_at = time.monotonic(), 0.0
 
     def await_turn(self, args: MigrationArgs, patience_seconds: float) -> bool:
         """For evictQPS. False if the next turn is further off than that."""
-        wait = self._full_at - (max(1, args.evict_burst) - 1) / float(args.evict_qps) - time.monotonic()
+        wait = self._refilled_at(args) - (max(1, args.evict_burst) - 1) / float(args.evict_qps) - time.monotonic()
         return wait <= 0 or (wait <= patience_seconds and not self._stop.wait(wait))
 
     def remove(self, pod: Resident, args: MigrationArgs, plugin: str, reason: str, job: Job | None = None) -> None:
         """Raises KubeError, with status 429 while a disruption budget forbids it."""
         given = (job and job.spec.delete_options) or args.default_delete_options
         policy, options = self._policy(pod, args, job), to_json(given) if given else {}
-        self._full_at = max(self._full_at, time.monotonic()) + 1 / float(args.evict_qps)
+        self._full_at = max(self._refilled_at(args), time.monotonic()) + 1 / float(args.evict_qps)
         try:
             with suppress(NotFoundError, ConflictError):
                 if policy is Policy.SOFT:
@@ -52,6 +52,10 @@ class Evictor:
         """A soft eviction, as no room is held for it any more."""
         with suppress(NotFoundError):
             self._annotate(pod, None)
+
+    def _refilled_at(self, args: MigrationArgs) -> float:
+        """The bucket starts empty, as the last leader may have just emptied it."""
+        return max(self._full_at, self._started_at + max(1, args.evict_burst) / float(args.evict_qps))
 
     def _annotate(self, pod: Resident, text: str | None) -> None:
         patch: Json = {"metadata": {"uid": pod.uid, "annotations": {names.SOFT_EVICTION: text}}}

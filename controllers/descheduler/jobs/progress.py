@@ -19,12 +19,10 @@ class Progress:
 
     def meet(self, kind: str, reason: str = "", message: str = "", *, holds: bool = True) -> MigrationStatus:
         conditions = {each.type: each for each in self.status.conditions}
-        new, old = (
-            Condition(type=kind, status=str(holds), reason=reason, message=message[:_MAX_MESSAGE]),
-            conditions.get(kind),
-        )
+        new = Condition(type=kind, status=str(holds), reason=reason, message=message[:_MAX_MESSAGE])
+        old = conditions.get(kind)
         if old is None or replace(old, last_probe_time=None, last_transition_time=None) != new:
-            since = old.last_transition_time if old and old.status == new.status else None
+            since = old.last_transition_time if old and (old.status, old.reason) == (new.status, reason) else None
             conditions[kind] = replace(new, last_probe_time=self._moment, last_transition_time=since or self._moment)
         return self.set(status=kind, reason=reason, message=new.message, conditions=tuple(conditions.values()))
 

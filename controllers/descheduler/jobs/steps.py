@@ -44,11 +44,13 @@ class Step(NamedTuple):
 def advance(job: Job, sight: Sight, *, now: float) -> Step:
     mover = _Mover(job, sight, now)
     step = mover.reserved() if job.record.reservation else mover.direct()
-    if step.status.phase != Phase.RUNNING and not (job.spec.paused and step.status.phase == Phase.FAILED):
-        return Step(step.status) if step.status.reason != "ReservationExpired" or now < job.deadline else mover.late()
+    if step.status.phase == Phase.SUCCEEDED:
+        return step
     if job.spec.paused:
         return Step(Progress(job, now=now).say("Paused", "it is paused"))
-    return mover.late() if now >= job.deadline else step
+    # A Reservation of ours expires with its job, so that is no reason of its own.
+    has_own_reason = step.status.phase == Phase.FAILED and step.status.reason != "ReservationExpired"
+    return step if now < job.deadline or has_own_reason else Step(Progress(job, now=now).time_out())
 
 
 class _Mover:
@@ -58,9 +60,6 @@ class _Mover:
         self._pod = pod = found if found and found.uid == job.record.pod else None
         self._was_asked = job.condition(EVICTION) is not None
         self._is_going = pod is None or pod.is_leaving or (self._was_asked and pod.is_asked)
-
-    def late(self) -> Step:
-        return Step(Progress(self._job, now=self._now).time_out())
 
     def direct(self) -> Step:
         if self._is_going and not self._was_asked:
@@ -109,16 +108,15 @@ class _Mover:
         if told.reason != "Unschedulable":
             return Step(self._progress.fail("FailedCreateReservation", f"Reservation {held.name}: {told.message}"))
         why = f"no other node has room for the pod: {told.message}"
-        status = self._progress.wait(SCHEDULED, "Unschedulable", why)
-        since = next(each.last_transition_time for each in status.conditions if each.type == SCHEDULED)
+        status, before = self._progress.wait(SCHEDULED, "Unschedulable", why), self._job.condition(SCHEDULED)
+        since = before.last_transition_time if before and before.reason == "Unschedulable" else None
         is_final = since is not None and self._now - since.timestamp() >= _UNSCHEDULABLE_SECONDS
         return Step(self._progress.fail("Unschedulable", why) if is_final else status)
 
     def _evict(self, pod: Resident) -> Step:
         job, progress = self._job, self._progress
-        if job.record.reservation and job.deadline - self._now < min(
-            _LAST_SECONDS, (job.deadline - job.created_at) / 4
-        ):
+        margin = min(_LAST_SECONDS, (job.deadline - job.created_at) / 4)
+        if job.record.reservation and job.deadline - self._now < margin:
             return Step(job.source.status)
         if obstacle := self._sight.obstacle(pod):
             return Step(progress.fail(*obstacle) if obstacle.reason == FORBIDDEN else progress.say(*obstacle))
