@@ -37,6 +37,7 @@ class Rounds:
         """Raises KubeError."""
         state, now = self._state, time.time()
         if (config := state.found.config) is None:
+            self._stuck, self._done_for = set(), None
             return False
         if 0 <= now - self._last_at < config.interval_seconds or (
             not config.interval_seconds and config == self._done_for

@@ -203,8 +203,8 @@ class Client:
         except errors.NotFoundError:
             return
 
-    def evict(self, pod: Pod, *, grace_seconds: int | None = None, options: Json | None = None) -> None:
-        """Through the Eviction API. Raises ApiError with status 429 while a disruption budget forbids it."""
+    def evict(self, pod: Pod, *, grace_seconds: int | None = None, options: Json | None = None) -> bool:
+        """Whether it was there to evict. Raises ApiError with status 429 while a disruption budget forbids it."""
         body = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
@@ -215,6 +215,8 @@ class Client:
         }
         with suppress(errors.NotFoundError, errors.ConflictError):  # It has gone, or another has its name.
             self.send("POST", path_of(pod.KIND, pod.metadata.namespace, pod.name, "eviction"), body=body)
+            return True
+        return False
 
     def server_version(self) -> str:
         return str(msgspec.json.decode(self.send("GET", "/version"))["gitVersion"])

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from fractions import Fraction
+from random import Random
 
 import pytest
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from controllers.descheduler.config.policies import PREFERRED, REQUIRED
@@ -37,7 +38,7 @@ LIMITS = [
 ]
 MOST_ROUNDS = 60
 chances = st.randoms(use_true_random=True)
-quickly = settings(max_examples=20, phases=[Phase.generate])  # A seed cannot be shrunk.
+quickly = settings(max_examples=20, phases=[Phase.explicit, Phase.generate])  # A seed cannot be shrunk.
 
 
 def random_pool(chance):
@@ -74,8 +75,6 @@ class World(Rehearsal):
         named = self.pools["big"] | {"name": "big", "nodeSelector": {"matchLabels": {"pool": "big"}}}
         anomaly = {"consecutiveAbnormalities": chance.choice([1, 1, 2])}
         known = OTHERS | {LOAD: self.pools[""] | {"nodePools": [named], "anomalyCondition": anomaly}}
-        if len(plugins) > 2:  # Preferences can pull against each other, and against RemoveDuplicates.
-            known |= {AFFINITY: {"nodeAffinityType": [REQUIRED]}, SPREAD: {}}
         order = chance.sample(plugins, len(plugins))
         self.settings = config(chance.choice(LIMITS), **{each: known[each] for each in order})
         # Other plugins move pods between pools, which shifts thresholds that follow a pool's mean.
@@ -160,6 +159,7 @@ def test_each_round_does_what_its_preview_said_overfills_no_target_and_they_come
 
 @settings(quickly, max_examples=60)
 @given(chance=chances)
+@example(chance=Random(9166))  # One replica of a spread is between nodes as the next is checked.
 def test_rounds_planned_while_jobs_are_half_done_overfill_no_node_and_move_no_pod_twice(chance):
     world = World(chance, (LOAD,))
     thresholds, args = world.thresholds(), world.settings.profiles[0].migration

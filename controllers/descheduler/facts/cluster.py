@@ -1,5 +1,6 @@
 """All the facts, with the indexes that planning needs. The daemon feeds it from watches, and koordctl from lists."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -135,7 +136,10 @@ def _version(job: Job) -> int:
 
 
 def _slim_report(found: SeenMetric, _before: Report | None) -> Report:
-    return Report.of(found)._replace(others=frozenset(), statistics={})
+    """Its keys become the very strings that the pods have."""
+    report = Report.of(found)
+    pods = {sys.intern(key): use for key, use in report.pods.items()}
+    return report._replace(pods=pods, others=frozenset(), statistics={})
 
 
 def _slim_reservation(found: Reservation, _before: Reservation | None) -> Reservation:

@@ -98,7 +98,7 @@ class Resident(msgspec.Struct, frozen=True, kw_only=True, gc=False):
         costs = _cost(given.get(_DELETION_COST, "")), _cost(given.get(names.EVICTION_COST, ""))
         states = status.container_statuses, status.init_container_statuses, status.ephemeral_container_statuses
         return cls(
-            key=pod.key,
+            key=sys.intern(pod.key),
             uid=metadata.uid,
             namespace=sys.intern(metadata.namespace),
             node=sys.intern(pod.spec.node_name),

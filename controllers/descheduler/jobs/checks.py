@@ -20,6 +20,13 @@ def obstacle(job: Job, pod: Resident, draft: Draft | Halt) -> Obstacle | None:
     profile = draft.config.profile(job.record.profile)
     if why := filters.objection(pod, profile.job_filters, draft, checks_fit=False):
         return Obstacle(FORBIDDEN, f"the pod may not be moved: {why}")
+    siblings = (each for each in draft.cluster.jobs.values() if each.record.workload == job.record.workload)
+    if (
+        pod.habits.spreads
+        and job.record.reservation
+        and (other := next(filter(draft.is_between_nodes, siblings), None))
+    ):
+        return Obstacle("WaitForTurn", f"its spread cannot be judged until job {other.name} has its new pod")
     if (node := draft.destination(job)) and (why := _unfitness(job, pod, node, draft)):
         return Obstacle(FORBIDDEN, f"the pod would go to {node}, but {why}")
     if why := Limits(draft.cluster, draft.memory, now=draft.now).unavailability(pod, profile.migration):

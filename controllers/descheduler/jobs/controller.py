@@ -118,7 +118,9 @@ class Controller:
         """What the watches show is enough to wait. To act or to fail, the API server must show the same."""
         cluster, obstacle = self._state.cluster, partial(self._obstacle, job)
         held = cluster.reservations.get(job.record.reservation)
-        step = advance(job, Sight(held, cluster.pods.get, obstacle), now=time.time())
+        # The checks take time, so they are left out while its turn has not come.
+        sight = Sight(held, cluster.pods.get, lambda pod: obstacle(pod) if self._has_turn(job) else None)
+        step = advance(job, sight, now=time.time())
         if step.act is Act.EVICT and not self._has_turn(job):
             return
         pod_named = cache(self._live_pod)

@@ -33,14 +33,15 @@ class Evictor:
         policy, options = self._policy(pod, args, job), to_json(given) if given else {}
         self._full_at = max(self._refilled_at(args), time.monotonic()) + 1 / float(args.evict_qps)
         try:
-            with suppress(NotFoundError, ConflictError):
-                if policy is Policy.SOFT:
-                    ask = {"timestamp": format_time(time.time()), "initiator": plugin, "reason": reason}
-                    self._annotate(pod, json.dumps(ask | ({"deleteOptions": options} if options else {})))
-                elif policy is Policy.DELETE:
-                    self._client.delete(pod.reference(), options)
-                else:
-                    self._client.evict(pod.reference(), options=options)
+            if policy is Policy.SOFT:
+                ask = {"timestamp": format_time(time.time()), "initiator": plugin, "reason": reason}
+                self._annotate(pod, json.dumps(ask | ({"deleteOptions": options} if options else {})))
+            elif policy is Policy.DELETE:
+                self._client.delete(pod.reference(), options)
+            elif not self._client.evict(pod.reference(), options=options):
+                return
+        except (NotFoundError, ConflictError):  # It has gone, or another has its name.
+            return
         except KubeError:
             metrics.EVICTED.labels("error", plugin, pod.namespace, pod.node).inc()
             raise

@@ -76,12 +76,21 @@ class Census:
         habits = pod.habits
         rules = [self._avoid(pod, self.tally(each), "a pod that it must avoid") for each in habits.shuns]
         rules += (self._avoid(pod, each, "a pod that must avoid it") for each in self._shunners(pod))
-        rules += (self._seek(pod, self.tally(each)) for each in habits.seeks)
+        rules += (self._seek(pod, self._sought(each, habits.seeks)) for each in habits.seeks)
         hard = (each for each in habits.spreads if each.when_unsatisfiable == "DoNotSchedule")
         return [*rules, *(self._spread(pod, each.for_pod(pod.labels)) for each in hard)]
 
     def _avoid(self, pod: Resident, tally: Tally, whom: str) -> Rule:
         return lambda host: f"its {tally.key} has {whom}" if self.others(tally, pod, tally.domain(host)) else ""
+
+    def _sought(self, peers: Peers, terms: tuple[Peers, ...]) -> Tally:
+        """For Kubernetes, only a pod that fits all the terms meets any."""
+
+        def members() -> Iterator[Resident]:
+            others = [self.tally(each).members for each in terms]
+            return (each for each in others[0].values() if all(each.uid in its for its in others))
+
+        return self._tally((terms, peers.topology_key), peers.topology_key, None, members)
 
     def _seek(self, pod: Resident, tally: Tally) -> Rule:
         """The first of pods that seek each other may go anywhere."""

@@ -39,6 +39,11 @@ class Draft:
         """Whether it has the job's pod where that is now known to be going."""
         return self._destinations.get(job.name) == self.destination(job)
 
+    def is_between_nodes(self, job: Job) -> bool:
+        """Whether its pod has left and has no successor on a node yet, so that no tally has either."""
+        pod = self.cluster.subject_of(job)
+        return job.is_active and (pod is None or pod.is_leaving) and self._successor(job) is None
+
     def hosts_of(self, profile: Profile) -> list[Host]:
         selectors = filter(None, (self.config.top.node_selector, profile.node_selector))
         tests = [test for each in selectors for test in each.requirements()]

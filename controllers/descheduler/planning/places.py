@@ -45,6 +45,9 @@ class Places:
             why = verdicts[host.name] = habits.constraints.objection(host.name, host.labels, host.taints)
         return why
 
+    def free(self, host: Host) -> dict[str, int]:
+        return self._room(host)[0]
+
     def has_room(self, habits: Habits, host: Host) -> bool:
         free, ports = self._room(host)
         for name, amount in habits.requests.items():  # A loop, as it runs for many pairs of pod and node.

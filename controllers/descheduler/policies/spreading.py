@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from controllers.descheduler.config.policies import DuplicatesArgs, SpreadArgs
+from controllers.descheduler.config.policies import PREFERRED, DuplicatesArgs, NodeAffinityArgs, SpreadArgs
 from controllers.descheduler.facts.habits import Spread
 from controllers.descheduler.facts.objects import Host
 from controllers.descheduler.facts.pods import Resident
@@ -41,8 +41,36 @@ def _even_out(turn: Turn, controller: str, pods: list[Resident], nodes: int) -> 
     for pod in sorted(pods, key=Resident.order):
         if (count := counts[pod.node]) > share:
             reason = f"its node has {count} pods of its controller, whose even share is {share}"
-            if target := turn.offer(pod, reason, emptiest()):
+            if target := turn.offer(pod, reason, _as_liked(turn, pod, _as_spread(turn, pod, emptiest()))):
                 counts.update({pod.node: -1, target: 1})
+
+
+def _as_liked(turn: Turn, pod: Resident, hosts: Iterator[Host]) -> Iterator[Host]:
+    """Without those from which the plugin for preferred node affinity would move it back."""
+    enabled = (each.args for each in turn.profile.plugins if isinstance(each.args, NodeAffinityArgs))
+    if not any(PREFERRED in each.node_affinity_type for each in enabled):
+        return hosts
+    liking = pod.habits.constraints.liking
+    here = liking(pod.node, turn.draft.cluster.hosts[pod.node].labels)
+    return (each for each in hosts if liking(each.name, each.labels) >= here)
+
+
+def _as_spread(turn: Turn, pod: Resident, hosts: Iterator[Host]) -> Iterator[Host]:
+    """Without those from which the plugin for topology spread would move it back."""
+    enabled = (each.args for each in turn.profile.plugins if isinstance(each.args, SpreadArgs))
+    if not any("ScheduleAnyway" in each.constraints for each in enabled):
+        return hosts
+    census, here = turn.draft.census, turn.draft.cluster.hosts[pod.node]
+    spreads = [each.for_pod(pod.labels) for each in pod.habits.spreads]
+    tallies = [census.tally(each.peers, census.scope(each, pod.habits)[0]) for each in spreads]
+
+    def is_no_fuller(host: Host) -> bool:
+        return all(
+            census.others(each, pod, each.domain(host)) <= census.others(each, pod, each.domain(here))
+            for each in tallies
+        )
+
+    return filter(is_no_fuller, hosts)
 
 
 def skewed(turn: Turn, args: SpreadArgs) -> None:
@@ -79,5 +107,6 @@ def _level(turn: Turn, spread: Spread, pods: list[Resident], *, checks_fit: bool
             for host in turn.in_rotation()
             if host.name in nodes and tally.counts[host.labels[key]] == count
         )
+        targets = hosts if spread.when_unsatisfiable == "DoNotSchedule" else _as_liked(turn, pod, hosts)
         reason = f"its {key} has a skew of {skew}, and {spread.max_skew} is allowed"
-        turn.offer(pod, reason, hosts, checks_fit=checks_fit)
+        turn.offer(pod, reason, targets, checks_fit=checks_fit)
