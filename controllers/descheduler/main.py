@@ -74,8 +74,8 @@ def lead(daemon: Daemon, client: Client, options: argparse.Namespace, stop: thre
                 arbitrated_at = started
                 jobs.arbitrate()
             state.remember()
-        except KubeError as error:
-            log.warning("cannot go on; will retry", extra={"error": error})
+        except Exception as error:  # A restart would only meet the same object again.
+            log.warning("cannot go on; will retry", extra={"error": error}, exc_info=not isinstance(error, KubeError))
             stop.wait(1)
         # The watches need the lock too.
         stop.wait(min(_IDLE_SECONDS, max(_LEAST_REST_SECONDS, time.monotonic() - started)))

@@ -47,7 +47,7 @@ class Rounds:
         with state.lock, metrics.ROUNDS.time():
             plan = plan_round(state.cluster, config, state.memory, now=now, may_delete=self._evictor.may_delete)
         direct = (each for each in plan.moves if not (each.makes_job or each.is_dry))
-        state.memory = state.memory.after_round(plan.streaks, now=now)
+        state.memory = state.memory.after_round(plan.streaks, now=now, has_moves=bool(plan.moves))
         state.memory = state.memory.after_moves(((each.workload, now, each.turns) for each in direct), now=now)
         state.remember()
         self._announce(plan)

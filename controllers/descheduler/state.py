@@ -15,7 +15,7 @@ from controllers.descheduler.facts import memory
 from controllers.descheduler.facts.cluster import Cluster, Feed
 from controllers.descheduler.facts.jobs import Job
 from controllers.descheduler.facts.memory import Memory
-from controllers.descheduler.jobs.arbitration import Halt
+from controllers.descheduler.jobs.arbitration import DRY_RUN, Halt
 from controllers.descheduler.planning.draft import Draft
 from koord.api.core import ConfigMap
 from koord.api.meta import Object, ObjectMeta
@@ -68,7 +68,7 @@ class State:
         if (config := self.found.config) is None:
             return Halt("NotConfigured", f"the descheduler evicts nothing: {self.found.error}")
         if config.top.dry_run:
-            return Halt("DryRun", "the descheduler evicts nothing, as its configuration has dryRun")
+            return DRY_RUN
         return Draft(self.cluster, config, self.memory.with_jobs(self.cluster.jobs.values(), now=now), now=now)
 
     def enter(self, job: PodMigrationJob) -> Job:

@@ -113,6 +113,18 @@ def test_it_goes_only_where_the_pod_that_it_seeks_is(scene):
     assert moves(plan(scene)) == {"web": "d"}
 
 
+def test_with_two_terms_of_affinity_one_pod_must_fit_both(scene):
+    (near_db,), (near_gold,) = (next(iter(term(each, "zone").values())) for each in ("db", "gold"))
+    near_gold["labelSelector"] = {"matchLabels": {"tier": "gold"}}
+    mover(scene, affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [near_db, near_gold]}})
+    scene.pod("db", "d")
+    scene.pod("cache", "d", labels={"tier": "gold"})
+    assert moves(plan(scene)) == {}
+
+    scene.pod("db", "d", labels={"app": "db", "tier": "gold"})
+    assert moves(plan(scene)) == {"web": "d"}
+
+
 def test_the_first_of_pods_that_seek_each_other_goes_anywhere(scene):
     mover(scene, affinity={"podAffinity": term("web")})
 

@@ -1,7 +1,7 @@
 """All the facts, with the indexes that planning needs. The daemon feeds it from watches, and koordctl from lists."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
@@ -15,6 +15,7 @@ from koord.api.meta import Object
 from koord.api.migration import PodMigrationJob
 from koord.api.report import Report, SeenMetric
 from koord.api.reservation import Reservation
+from koord.api.shape import Port
 
 T = TypeVar("T")
 
@@ -23,7 +24,8 @@ class Workload(NamedTuple):
     uid: str
     title: str
     replicas: int
-    pods: list[Resident]  # Those that are live, and not terminating.
+    present: int  # Pods that are live, and not terminating.
+    ready: int  # Of those.
 
 
 class Feed(NamedTuple):
@@ -47,6 +49,8 @@ class Cluster:
         self.reservations: dict[str, Reservation] = {}
         self.jobs: dict[str, Job] = {}
         self.sums: dict[str, Any] = {}  # For each node, until its pods or its report change.
+        self.held: dict[str, dict[str | Port, int]] = {}  # For each node, the requests and host ports of its pods.
+        self._headcounts: dict[str, dict[bool, int]] = {}  # For each controller, its present pods by readiness.
         self._owners: dict[str, Owner] = {}
         self._of_workload: dict[str, dict[str, Owner]] = {}
 
@@ -76,6 +80,13 @@ class Cluster:
             _file(self.in_namespace, pod.namespace, pod.key, value)
             _file(self.of_controller, pod.controller.uid if pod.controller else "", pod.key, value)
             self.sums.pop(pod.node, None)
+            sign = 1 if value else -1
+            if pod.is_live:
+                held: list[tuple[str | Port, int]] = [(each, 1) for each in pod.habits.ports]
+                held += pod.habits.requests.items()
+                _add(self.held, pod.node, held, sign)
+            if pod.is_present and pod.controller:
+                _add(self._headcounts, pod.controller.uid, [(pod.is_ready, 1)], sign)
 
     def see_owner(self, old: Owner | None, new: Owner | None) -> None:
         for owner, value in ((old, None), (new, new)):
@@ -122,12 +133,13 @@ class Cluster:
         if not (uid := self.workload_uid(pod)) or pod.controller is None:
             return None
         members = self._of_workload.get(uid, {})
-        groups = (self.of_controller.get(each, {}) for each in members.keys() | {pod.controller.uid})
-        pods = [each for group in groups for each in group.values() if each.is_live and not each.is_leaving]
+        present = ready = 0
+        for counts in (self._headcounts.get(each, {}) for each in members.keys() | {pod.controller.uid}):
+            present, ready = present + sum(counts.values()), ready + counts.get(True, 0)
         if (owner := members.get(uid) or members.get(pod.controller.uid)) is None:
-            return Workload(uid, f"{pod.controller.kind} {pod.controller.name}", len(pods), pods)
+            return Workload(uid, f"{pod.controller.kind} {pod.controller.name}", present, present, ready)
         replicas = owner.replicas if owner.uid == uid else sum(each.replicas for each in members.values())
-        return Workload(uid, owner.title, replicas, pods)
+        return Workload(uid, owner.title, replicas, present, ready)
 
 
 def _version(job: Job) -> int:
@@ -155,6 +167,17 @@ def _put(items: dict[str, T], key: str, value: T | None) -> None:
         items.pop(key, None)
     else:
         items[key] = value
+
+
+def _add(totals: dict[str, dict[T, int]], group: str, amounts: Iterable[tuple[T, int]], sign: int) -> None:
+    """What comes to zero is dropped."""
+    own = totals.setdefault(group, {})
+    for name, amount in amounts:
+        own[name] = own.get(name, 0) + sign * amount
+        if not own[name]:
+            del own[name]
+    if not own:
+        del totals[group]
 
 
 def _file(index: dict[str, dict[str, T]], group: str, key: str, value: T | None) -> None:

@@ -1,8 +1,9 @@
 """A PodMigrationJob, with what we have written down on it."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from enum import StrEnum
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
@@ -16,6 +17,8 @@ from koord.api.times import parse_duration
 
 KEPT_SECONDS = 300  # After its time is up.
 _WITHOUT_TTL_SECONDS = 25 * 60
+LATEST = 10**11  # That is within the years that can be printed.
+Moment = Annotated[float, msgspec.Meta(ge=0, le=LATEST)]
 
 
 class Phase(StrEnum):
@@ -43,8 +46,8 @@ class Record(Struct, frozen=True, kw_only=True):
     millicores: Count = 0
     bytes: Count = 0
     is_prod: bool = False
-    at: float = 0.0
-    turns: dict[str, float] = {}
+    at: Moment = 0.0
+    turns: dict[str, Moment] = {}
     reservation: str = ""
     makes_reservation: bool = False
 
@@ -106,6 +109,10 @@ class Job(NamedTuple):
     def pod_key(self) -> str:
         """Once it runs, an edit of its podRef changes nothing."""
         return self.record.key if self.was_admitted else f"{self.spec.pod_ref.namespace}/{self.spec.pod_ref.name}"
+
+    def policy_for(self, labels: Mapping[str, str], usual: str) -> str:
+        """The eviction policy that is asked for, given its pod's labels. It may be none that exists."""
+        return labels.get(names.EVICT_POLICY) or self.source.metadata.labels.get(names.EVICT_POLICY) or usual
 
     def condition(self, kind: str) -> Condition | None:
         return next((each for each in self.source.status.conditions if each.type == kind), None)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from controllers.descheduler.facts.jobs import Job
+from controllers.descheduler.facts.jobs import Job, Moment
 from koord.api.core import ConfigMap
 from koord.api.meta import Struct, decode
 
@@ -27,9 +27,9 @@ Streaks = dict[str, dict[str, Streak]]  # By profile, and then by node.
 
 class Memory(Struct, frozen=True, kw_only=True):
     version: Literal[1]
-    round_at: float = 0.0  # While there are streaks.
+    round_at: Moment = 0.0  # Unless the round came to nothing.
     streaks: Streaks = {}
-    turns: dict[str, float] = {}  # For each rate limit, when its bucket is full again.
+    turns: dict[str, Moment] = {}  # For each rate limit, when its bucket is full again.
     moved: dict[str, tuple[int, int]] = {}  # For each workload, the first and the last of its recent moves.
 
     @classmethod
@@ -40,7 +40,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     def encode(self) -> str:
         return msgspec.json.encode(self).decode()
 
-    def after_round(self, streaks: Streaks, *, now: float) -> "Memory":
+    def after_round(self, streaks: Streaks, *, now: float, has_moves: bool = False) -> "Memory":
         """If not all streaks fit, those that are furthest on are kept, and the others get their turn later."""
         entries = [(profile, node, each) for profile, its in streaks.items() for node, each in its.items()]
         entries.sort(key=lambda each: (not each[2].source_since, -each[2].hot_rounds))
@@ -51,7 +51,7 @@ class Memory(Struct, frozen=True, kw_only=True):
             if room < 0:
                 break
             kept.setdefault(profile, {})[node] = streak
-        return msgspec.structs.replace(self, streaks=kept, round_at=now if kept else 0.0)
+        return msgspec.structs.replace(self, streaks=kept, round_at=now if kept or has_moves else 0.0)
 
     def after_moves(self, moves: Iterable[tuple[str, float, Mapping[str, float]]], *, now: float) -> "Memory":
         """Each is a workload, a time and the turns that it took. Entering one twice changes nothing."""

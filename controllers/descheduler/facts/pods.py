@@ -125,6 +125,10 @@ class Resident(msgspec.Struct, frozen=True, kw_only=True, gc=False):
         return self.key.partition("/")[2]
 
     @property
+    def is_present(self) -> bool:
+        return self.is_live and not self.is_leaving
+
+    @property
     def conditions(self) -> list[tuple[str, str, str, datetime | None]]:
         """The type, status and reason of each, and when its status last changed."""
         return msgspec.msgpack.decode(self.packed_conditions, type=list[tuple[str, str, str, datetime | None]])

@@ -13,7 +13,6 @@ from controllers.descheduler.facts.pods import Resident
 from controllers.descheduler.jobs.progress import Progress
 from controllers.descheduler.planning import filters
 from controllers.descheduler.planning.draft import Draft
-from koord.admission.editing import peek
 from koord.api.migration import MigrationStatus, ReservationOptions
 from koord.api.references import ObjectReference
 
@@ -27,6 +26,9 @@ class Halt(NamedTuple):
 
     reason: str
     message: str
+
+
+DRY_RUN = Halt("DryRun", "the descheduler evicts nothing, as its configuration has dryRun")
 
 
 class Verdict(NamedTuple):
@@ -99,6 +101,8 @@ def _judge(job: Job, pod: Resident, draft: Draft, progress: Progress) -> Verdict
     why = "" if is_placed_only else filters.objection(pod, profile.job_filters, draft)
     if why := why or (filters.scheduler_objection(pod, args) if reserves else ""):
         return Verdict(job, progress.fail(FORBIDDEN, f"the pod may not be moved: {why}"), pod)
+    if args.dry_run:
+        return Verdict(job, progress.say(*DRY_RUN), pod)
     if why := draft.limits.objection(pod, args):
         return Verdict(job, progress.say("WaitForLimit", why), pod)
     use = draft.use.of(pod)
@@ -127,6 +131,7 @@ def _users_reservation(job: Job) -> str:
 
 def _reservation_name(job: Job) -> str:
     options = job.spec.reservation_options or ReservationOptions()
-    in_template = peek(options.template, "metadata").get("name") if isinstance(options.template, dict) else None
+    metadata = options.template.get("metadata") if isinstance(options.template, dict) else None
+    in_template = metadata.get("name") if isinstance(metadata, dict) else None
     name: str = _users_reservation(job) or in_template or job.uid
     return name

@@ -151,6 +151,8 @@ class Controller:
         return self._state.found.config.profile(job.record.profile).migration
 
     def _has_turn(self, job: Job) -> bool:
+        if self._state.found.config is None:
+            return True  # The checks then say why it waits.
         patience = self._pass_ends_at - time.monotonic()
         return job.uid not in self._evict_at and self._evictor.await_turn(self._args(job), patience)
 

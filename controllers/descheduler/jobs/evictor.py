@@ -65,11 +65,7 @@ class Evictor:
     def _policy(self, pod: Resident, args: MigrationArgs, job: Job | None) -> Policy:
         if job is None:
             return Policy.EVICTION
-        wanted = (
-            pod.labels.get(names.EVICT_POLICY)
-            or job.source.metadata.labels.get(names.EVICT_POLICY)
-            or args.eviction_policy
-        )
+        wanted = job.policy_for(pod.labels, args.eviction_policy)
         if wanted not in tuple(Policy):
             why = f"the label {names.EVICT_POLICY} is {wanted!r}, and not one of {', '.join(Policy)}"
         elif wanted == Policy.DELETE and not self.may_delete:

@@ -119,9 +119,7 @@ class Census:
         self, known: object, key: str, nodes: frozenset[str] | None, members: Callable[[], Iterable[Resident]]
     ) -> Tally:
         if known not in self._tallies:
-            tally = self._tallies[known] = Tally(
-                key, nodes, (each for each in members() if each.is_live and not each.is_leaving)
-            )
+            tally = self._tallies[known] = Tally(key, nodes, (each for each in members() if each.is_present))
             for each in tally.members.values():
                 tally.add(self.host_of(each), 1)
                 self._counted_in[each.uid].append(tally)

@@ -81,7 +81,7 @@ def _by_replicas(pod: Resident, args: MigrationArgs, draft: Draft) -> Iterator[s
 
 
 def _of_default_evictor(pod: Resident, args: DefaultEvictorArgs, draft: Draft) -> Iterator[str]:
-    if (workload := draft.limits.workload_of(pod)) and len(workload.pods) < args.min_replicas:
+    if (workload := draft.limits.workload_of(pod)) and workload.present < args.min_replicas:
         yield f"{workload.title} has fewer pods than minReplicas"
     if args.min_pod_age and draft.now - pod.created_at < seconds(args.min_pod_age):
         yield "it is younger than minPodAge"

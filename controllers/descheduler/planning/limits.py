@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from controllers.descheduler.config.evictors import Gate, Limiter, MigrationArgs, of_replicas
 from controllers.descheduler.config.parts import seconds
 from controllers.descheduler.facts.cluster import Cluster, Workload
+from controllers.descheduler.facts.jobs import LATEST
 from controllers.descheduler.facts.memory import MAX_ENTRIES, Memory
 from controllers.descheduler.facts.pods import Resident
 from koord.api.times import format_time
@@ -20,10 +21,11 @@ class Limits:
         self._cluster, self._now = cluster, now
         self._turns, self._moved = dict(memory.turns), set(memory.moved)
         self._workloads: dict[str, Workload | None] = {}
-        self._unavailable: dict[str, int] = {}
         self._counts: Counter[tuple[str, str]] = Counter()
         self.moving: set[str] = set()
-        for record in (each.record for each in cluster.jobs.values() if each.is_active):
+        for job in (each for each in cluster.jobs.values() if each.is_active):
+            record = job.record
+            self._count_ready(cluster.subject_of(job))
             self._count(record.pod, record.node, record.key.partition("/")[0], record.workload)
 
     def workload_of(self, pod: Resident) -> Workload | None:
@@ -53,10 +55,8 @@ class Limits:
         workload = self.workload_of(pod)
         if workload is None or not pod.is_ready or not args.checks("MaxUnavailablePerWorkload"):
             return ""
-        if workload.uid not in self._unavailable:
-            serving = sum(each.is_ready and each.uid not in self.moving for each in workload.pods)
-            self._unavailable[workload.uid] = max(workload.replicas, len(workload.pods)) - serving
-        count = self._unavailable[workload.uid] + (pod.uid not in self.moving)
+        serving = workload.ready - self._counts["ready", workload.uid] - (pod.uid not in self.moving)
+        count = max(workload.replicas, workload.present) - serving
         if count <= (limit := of_replicas(args.max_unavailable_per_workload, workload.replicas)):
             return ""
         return f"{workload.title} would have {count} pods unavailable, and maxUnavailablePerWorkload allows {limit}"
@@ -75,19 +75,23 @@ class Limits:
         """Returns the turns that it takes."""
         workload = self._cluster.workload_uid(pod)
         taken = {
-            key: math.floor(1000 * (max(self._now, self._turns.get(key, 0.0)) + interval)) / 1000
+            key: math.floor(1000 * min(LATEST, max(self._now, self._turns.get(key, 0.0)) + interval)) / 1000
             for key, _, interval, _ in self._buckets(pod, args)
         }
         self._turns |= taken
         self._moved |= {workload} - {""}
+        self._count_ready(pod)
         self._count(pod.uid, pod.node, pod.namespace, workload)
         return taken
+
+    def _count_ready(self, pod: Resident | None) -> None:
+        if pod and pod.is_ready and pod.is_present and pod.uid not in self.moving:
+            self._counts["ready", self._cluster.workload_uid(pod)] += 1
 
     def _count(self, uid: str, node: str, namespace: str, workload: str) -> None:
         self.moving.add(uid)
         self._counts.update([("cluster", ""), ("node", node), ("namespace", namespace)])
         self._counts["workload", workload] += bool(workload)
-        self._unavailable.pop(workload, None)
 
     def _buckets(self, pod: Resident, args: MigrationArgs) -> Iterator[tuple[str, str, float, int]]:
         """Each with its key, its title, the seconds from one token to the next, and its size."""

@@ -52,19 +52,18 @@ class LoadMeter(Meter):
         )
         self._cluster = cluster
         self.pools: list[tuple[Pool, list[Gauge]]] = [(each, []) for each in args.pools()]
+        self.pool_of: dict[str, int] = {}
         self.unmeasured: list[Host] = []
         tests = [each.node_selector.requirements() if each.node_selector else () for each, _ in self.pools]
         for host in hosts:
-            members = next(
-                (its for (_, its), each in zip(self.pools, tests, strict=True) if meets(host.labels, each)), None
-            )
-            if members is None:
+            if (pool := next((at for at, each in enumerate(tests) if meets(host.labels, each)), None)) is None:
                 continue
+            self.pool_of[host.name] = pool
             report = cluster.reports.get(host.name)
             if report is None or report.node is None or now - report.at > args.node_metric_expiration_seconds:
                 self.unmeasured.append(host)
                 continue
-            members.append(self.gauges.setdefault(host.name, self._gauge(host)))
+            self.pools[pool][1].append(self.gauges.setdefault(host.name, self._gauge(host)))
 
     def begin(self) -> None:
         """Once it has been told of the moves under way."""

@@ -79,11 +79,12 @@ class Places:
     def _room(self, host: Host) -> tuple[dict[str, int], set[Port]]:
         if (room := self._rooms.get(host.name)) is None:
             free, ports = room = self._rooms[host.name] = dict(host.allocatable), set[Port]()
-            present = (each.habits for each in self._cluster.pods_on(host.name) if each.is_live)
-            for requests, taken in (
-                *((each.requests.items(), each.ports) for each in present),
-                *self._coming[host.name],
-            ):
+            for held, amount in self._cluster.held.get(host.name, {}).items():
+                if isinstance(held, str):
+                    free[held] = free.get(held, 0) - amount
+                else:
+                    ports.add(held)
+            for requests, taken in self._coming[host.name]:
                 ports |= taken
                 for name, amount in requests:
                     free[name] = free.get(name, 0) - amount

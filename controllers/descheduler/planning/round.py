@@ -25,12 +25,14 @@ POLICIES: dict[str, Callable[[Turn, Any], None]] = {
     "LowNodeUtilization": utilization.spread,
     "HighNodeUtilization": utilization.pack,
 }
+# These would bring back what LowNodeUtilization moves away.
+_YIELDING = ("RemovePodsViolatingNodeAffinity", "RemoveDuplicates", "RemovePodsViolatingTopologySpreadConstraint")
 
 
 def plan_round(cluster: Cluster, config: Config, memory: Memory, *, now: float, may_delete: bool = False) -> Plan:
     """Dry runs have a draft of their own, so that they take no room and no turn from real moves."""
     plan, memory = Plan(), memory.with_jobs(cluster.jobs.values(), now=now)
-    draft_for = cache(lambda _is_dry: Draft(cluster, config, memory, now=now))
+    draft_for = cache(lambda _is_dry: _with_waiting(Draft(cluster, config, memory, now=now)))
     turns = [(profile, plugin) for profile in config.profiles for plugin in profile.plugins]
     if not turns:
         plan.remarks.append("no plugin is enabled under deschedule or balance")
@@ -42,6 +44,8 @@ def plan_round(cluster: Cluster, config: Config, memory: Memory, *, now: float, 
         if len(turn.hosts) < 2:
             turn.remark(f"it needs two Ready nodes, and has {len(turn.hosts)}")
         else:
+            if plugin.name in _YIELDING:
+                utilization.hold_to_targets(turn)
             POLICIES[plugin.name](turn, plugin.args)
     moved = {each.pod.uid for each in plan.moves if not each.is_dry}
     last = {(each.pod.uid, each.profile, each.plugin): each for each in plan.stays if each.pod.uid not in moved}
@@ -49,3 +53,11 @@ def plan_round(cluster: Cluster, config: Config, memory: Memory, *, now: float, 
         last.pop((move.pod.uid, move.profile, move.plugin), None)
     plan.stays = list(last.values())
     return plan
+
+
+def _with_waiting(draft: Draft) -> Draft:
+    """A move of an earlier round whose job has not started is not planned again with another pod."""
+    for job in (each for each in draft.job_of.values() if each.record.plugin and not each.is_active):
+        if (pod := draft.cluster.pods.get(job.pod_key)) and pod.uid == job.record.pod:
+            draft.move(pod, job.record.target, draft.config.profile(job.record.profile))
+    return draft

@@ -84,6 +84,8 @@ class Turn:
         """The first that takes it, or else why none does."""
         rules, example = self.draft.census.rules(pod) if checks_fit else [], ""
         for host in (each for each in hosts if each.name != pod.node):
+            if example and checks_fit and not self.draft.places.has_room(pod.habits, host):
+                continue  # Without putting it into words.
             if not (why := self.refusal(pod, host, rules, checks_fit=checks_fit)):
                 return host.name, ""
             example = example or f"; {host.name}, for one, does not, as {why}"

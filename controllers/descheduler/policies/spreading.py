@@ -30,7 +30,7 @@ def duplicates(turn: Turn, args: DuplicatesArgs) -> None:
 
 def _even_out(turn: Turn, controller: str, pods: list[Resident], nodes: int) -> None:
     draft = turn.draft
-    living = [each for each in draft.cluster.of_controller[controller].values() if each.is_live and not each.is_leaving]
+    living = [each for each in draft.cluster.of_controller[controller].values() if each.is_present]
     counts = Counter(host.name for host in map(draft.census.host_of, living) if host)
     share = math.ceil(len(living) / nodes)
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from controllers.descheduler.config.load import RESOURCES
 from controllers.descheduler.config.policies import HighUtilizationArgs, LowUtilizationArgs, UtilizationArgs
+from controllers.descheduler.facts.objects import Host
 from controllers.descheduler.facts.pods import Resident
 from controllers.descheduler.planning.meters import Band, Gauge, Meter, Vector, set_thresholds
 from controllers.descheduler.planning.relief import Targets, relieve
@@ -12,7 +13,9 @@ from controllers.descheduler.planning.turn import Turn
 
 
 def spread(turn: Turn, args: LowUtilizationArgs) -> None:
-    meter = _meter(turn, args.thresholds, args.target_thresholds, by_deviation=args.use_deviation_thresholds)
+    meter = _meter(
+        turn, turn.hosts, args.thresholds, args.target_thresholds, by_deviation=args.use_deviation_thresholds
+    )
     parts, weights = range(len(meter.resources)), _weights(meter, args)
     cold = [each for each in meter.gauges.values() if each.is_under(parts) and not each.host.is_cordoned]
     sources = [each for each in meter.gauges.values() if each.is_over(parts)]
@@ -25,7 +28,7 @@ def spread(turn: Turn, args: LowUtilizationArgs) -> None:
 
 
 def pack(turn: Turn, args: HighUtilizationArgs) -> None:
-    meter = _meter(turn, args.thresholds, {}, by_deviation=False)
+    meter = _meter(turn, turn.hosts, args.thresholds, {}, by_deviation=False)
     parts, weights = range(len(meter.resources)), _weights(meter, args)
     sources = [each for each in meter.gauges.values() if each.is_under(parts)]
     others = [each for each in meter.gauges.values() if not (each.is_under(parts) or each.host.is_cordoned)]
@@ -42,18 +45,28 @@ def pack(turn: Turn, args: HighUtilizationArgs) -> None:
                 turn.stay(pod, why)
 
 
-def _meter(turn: Turn, low: Mapping[str, float], high: Mapping[str, float], *, by_deviation: bool) -> Meter:
+def hold_to_targets(turn: Turn) -> None:
+    """Keeps another plugin from taking a node past the targetThresholds of any LowNodeUtilization."""
+    for profile in turn.draft.config.profiles:
+        for args in (each.args for each in profile.plugins if isinstance(each.args, LowUtilizationArgs)):
+            hosts = turn.draft.hosts_of(profile)
+            _meter(turn, hosts, args.thresholds, args.target_thresholds, by_deviation=args.use_deviation_thresholds)
+
+
+def _meter(
+    turn: Turn, hosts: list[Host], low: Mapping[str, float], high: Mapping[str, float], *, by_deviation: bool
+) -> Meter:
     resources, draft = list(dict.fromkeys([*RESOURCES, *low])), turn.draft
 
     def vector(pod: Resident) -> Vector:
         return tuple(pod.habits.requests.get(each, 0) for each in resources)
 
-    sums: dict[str, Counter[str]] = {each.name: Counter() for each in turn.hosts}
-    for pod in (each for each in draft.cluster.pods.values() if each.is_live and not each.is_leaving):
+    sums: dict[str, Counter[str]] = {each.name: Counter() for each in hosts}
+    for pod in (each for each in draft.cluster.pods.values() if each.is_present):
         if (host := draft.census.host_of(pod)) and host.name in sums:
             sums[host.name].update(pod.habits.requests)
     meter = Meter(resources, vector, lambda _pod: True)
-    for host in turn.hosts:
+    for host in hosts:
         size, load = (tuple(given.get(each, 0) for each in resources) for given in (host.allocatable, sums[host.name]))
         meter.gauges[host.name] = Gauge(host, size, load, (0,) * len(resources))
     set_thresholds(
