@@ -78,6 +78,16 @@ parameter: close({
 		hostSysctls: *false | bool
 		// +usage=Let it write /sys/fs/resctrl, to divide the L3 cache and memory bandwidth
 		resctrl: *false | bool
+		// +usage=Let it move pinned containers' memory to their own NUMA nodes. For that it may inspect any process, and has no seccomp profile
+		memoryLocality: *false | bool
+		// +usage=The user work queues, from 0 to 16, that it sets up on each idle Intel DSA device and offers to pods. With 0 it only reports the devices
+		dsaQueues: *0 | int
+		// +usage=Leave the CPU limit in force on pods that have CPUs of their own
+		keepPinnedQuota: *false | bool
+		// +usage=The kubelet's folder, such as /var/lib/kubelet, from which it then reads the CPU policy. Without it the policy is inferred from cgroups
+		kubeletDir: *"" | =~"^/."
+		// +usage=The RuntimeClass that shows it NVIDIA's driver, where that runtime is not the default. It must exist on every node that the agent runs on
+		runtimeClassName: *"" | string
 		// +usage=On AMD, the bandwidth that mbaPercent is a share of, in eighths of a GB/s, from 1 to 2048
 		amdFullBandwidth: *160 | int
 		// +usage=The share of time, from 1 to 60 percent, that a service may wait for CPU before the adaptive policy acts

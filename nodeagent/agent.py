@@ -32,16 +32,22 @@ from nodeagent.control.pacer import Pacer
 from nodeagent.control.plan import Plan
 from nodeagent.control.removal import Removal
 from nodeagent.control.telling import Teller
+from nodeagent.dsa.keeper import QueueKeeper
+from nodeagent.errands import Errand, Surroundings
 from nodeagent.facts import cache
 from nodeagent.facts.node import LocalNode
 from nodeagent.facts.pods import LocalPod
 from nodeagent.facts.sampler import Sampler, Sources
+from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
+from nodeagent.gpus.reporter import DeviceReporter
 from nodeagent.idle import flag
 from nodeagent.idle.sentinel import Sentinel
+from nodeagent.locality.mover import Mover
 from nodeagent.options import Options
 from nodeagent.prediction.predictor import Predictor
 from nodeagent.strategies import shared_cpus
+from nodeagent.topology.reporter import TopologyReporter
 from nodeagent.usage import cpu_info
 from nodeagent.usage.reporter import Reporter
 
@@ -83,6 +89,15 @@ class Agent:
         self._problem: str | None = None
         self._headline: object = None
         self._ticked_at = 0.0
+        around = Surroundings(
+            daemon, options, writer, self._snapshot, self._nodes.only, self._slos.only, lambda: self._removal.is_leaving
+        )
+        self._errands: dict[str, Errand] = {
+            "topology": TopologyReporter(around),
+            "gpus": DeviceReporter(around),
+            "locality": Mover(around),
+            "dsa": QueueKeeper(around),
+        }
 
         for informer in (self._pods, marker):
             informer.subscribe(self._bell.ring_with_news)
@@ -114,12 +129,16 @@ class Agent:
         daemon.spawn("pace", self._pacer.run, drain=False)
         daemon.spawn("reclaim", self._hands.reclaimer.run, drain=False)
         daemon.spawn("evict", self._evictor.run, drain=False)
+        for name, errand in self._errands.items():
+            daemon.spawn(name, errand.run, drain=False)
 
     def finish(self) -> None:
         """Call it once the loops have stopped. A restart leaves a checkpoint and all protection; a removal, nothing."""
         self._predictor.settle(keep=not self._removal.is_leaving)
         self._removal.ask_once_more()
         self._loop.last_round()
+        for errand in self._errands.values():
+            errand.finish()
         if self._removal.is_leaving:
             self._predictor.settle(keep=False)
 
@@ -164,17 +183,20 @@ class Agent:
     def _plan(self) -> Plan | None:
         return self._round.plan if self._round else None
 
+    def _snapshot(self) -> Snapshot | None:
+        return self._round.plan.snapshot if self._round else None
+
     def _live(self) -> tuple[NodeResult, ...]:
         return tuple(each for its in self._round.live.values() for each in its) if self._round else ()
 
     def _features(self) -> list[Feature]:
         found = [*self._round.features, *self._evictor.features] if self._round else []
-        if self._writer.acts:
-            return found
-        return [
-            each if each.mechanism == "off" else structs.replace(each, mechanism=f"{each.mechanism} (observing)")
-            for each in found
-        ]
+        if not self._writer.acts:
+            found = [
+                each if each.mechanism == "off" else structs.replace(each, mechanism=f"{each.mechanism} (observing)")
+                for each in found
+            ]
+        return [*found, *(each for errand in self._errands.values() for each in errand.features)] if found else []
 
     def _rest_of_status(self, status: NodeMetricStatus) -> NodeMetricStatus:
         host, forecast = self._options.host, self._predictor.forecast

@@ -23,11 +23,14 @@ class Gate(StrEnum):
     CACHE_FIGURES = "ResctrlCollector"
     SYSTEM = "SystemConfig"
     CPUSET = "CPUSetAllocator"
+    BATCH_ZONES = "BECPUManager"
+    TOPOLOGY = "NodeTopologyReport"
+    GPUS = "Accelerators"
     LIVE = "LiveChanges"  # It has a flag of its own, so that AllAlpha lets no pod past its quota.
 
 
 ON_BY_DEFAULT = frozenset(
     {Gate.BATCH_RESOURCE, Gate.SUPPRESS, Gate.BURST, Gate.GROUP_IDENTITY, Gate.BE_MEMORY_EVICT, Gate.BE_CPU_EVICT}
-    | {Gate.MEMORY, Gate.DISK, Gate.CACHE, Gate.SYSTEM, Gate.CPUSET}
+    | {Gate.MEMORY, Gate.DISK, Gate.CACHE, Gate.SYSTEM, Gate.CPUSET, Gate.TOPOLOGY, Gate.GPUS}
 )
 FEATURE_GATES = {gate.value: gate in ON_BY_DEFAULT for gate in Gate if gate is not Gate.LIVE}

@@ -31,6 +31,11 @@ class Options:
     cold_start_seconds: float
     wait_percent: int
     batch_period_microseconds: int
+    kubelet_dir: Path | None = None
+    keeps_pinned_quota: bool = False
+    moves_memory: bool = False
+    dsa_queues: int = 0
+    device_plugin_dir: Path = Path("/var/lib/kubelet/device-plugins")
 
     @classmethod
     def of(cls, given: argparse.Namespace, *, is_container: bool) -> "Options":
@@ -64,6 +69,11 @@ class Options:
             cold_start_seconds=given.prediction_cold_start_duration,
             wait_percent=given.adaptive_wait_percent,
             batch_period_microseconds=given.batch_period_milliseconds * 1000,
+            kubelet_dir=given.kubelet_root_dir,
+            keeps_pinned_quota=given.disable_unset_cpu_quota,
+            moves_memory=given.memory_locality,
+            dsa_queues=given.dsa_queues,
+            device_plugin_dir=given.device_plugin_dir,
         )
 
 
@@ -102,6 +112,8 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     add("--writable-sys-dir", type=Path, help="has a /sys/kernel or a /sys/fs that can be written")
     add("--sysctl-dir", type=Path, help="a /proc/sys that can be written")
     add("--kubepods-dir", type=below_root, help="the kubelet's cgroup, if a search misses it")
+    add("--kubelet-root-dir", type=Path, help="has the kubelet's cpu_manager_state")
+    add("--device-plugin-dir", type=Path, default=Options.device_plugin_dir, help="has the kubelet's socket")
     add("--state-dir", type=Path, default="/run/koordinator", help="has the restore record and the checkpoint")
     add("--guard-dir", type=Path, default="/run/koordlet", help="a folder shared with koordlet-guard")
     text = "how long to watch a service before what it never uses counts as reclaimable"
@@ -111,6 +123,8 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     flags.add_switch(parser, "--host-pid", "it shares the node's PID namespace")
     flags.add_switch(parser, "--owns-kernel", "change settings of the whole kernel even if the node is a container")
     flags.add_switch(parser, "--live-changes", "let Cgroups objects and annotations change running pods' limits")
+    flags.add_switch(parser, "--disable-unset-cpu-quota", "leave the CFS quota on pods that have CPUs of their own")
+    flags.add_switch(parser, "--memory-locality", "move pinned containers' memory to their own NUMA nodes")
     flags.add_switch(parser, "--only-evict-by-api", "never kill a pod whose eviction is refused", default=True)
     flags.add_switch(parser, "--allow-eviction-policy", "let a pod choose which evictors may take it", default=True)
     caps, manners = Caps(), Manners()
@@ -124,6 +138,7 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
         ("max-group-identity", -1, 2, caps.group_identity, "likewise"),
         ("max-memory-protection-percent", 0, 100, caps.memory_protection_percent, "likewise"),
         ("min-disk-bytes-per-second", 0, _MOST, caps.least_disk_bps, "the least that a pod may hold itself to"),
+        ("dsa-queues", 0, 16, 0, "the user work queues to set up on each idle DSA device; 0 only reports them"),
         ("amd-full-bandwidth", 1, 2048, Host.amd_full_bandwidth, "what mbaPercent is a share of, in eighths of a GB/s"),
     ):
         add(f"--{name}", type=between(least, most), default=default, metavar="N", help=text)

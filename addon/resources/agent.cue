@@ -15,7 +15,7 @@ _ownNodeOnly: [
 				apiVersions: ["*"]
 				operations: ["UPDATE"]
 				resources: ["nodemetrics/status"]
-			}]
+			}, for each in _agentParts for rule in each.ownNodeOnly {rule}]
 			matchConditions: [{
 				name:       "is-the-agent"
 				expression: "request.userInfo.username == 'system:serviceaccount:\(parameter.namespace):koordlet'"
@@ -34,6 +34,19 @@ _ownNodeOnly: [
 	},
 ]
 
+// What each of the agent's errands adds to its pod and its rights.
+_agentParts: [string]: {
+	args: *[] | [...]
+	env: *[] | [...]
+	mounts: *[] | [...]
+	volumes: *[] | [...]
+	rules: *[] | [...]
+	ownNodeOnly: *[] | [...]
+	capabilities: *[] | [...]
+	container: {...}
+	pod: {...}
+}
+
 _agent: {
 	enabled: parameter.agent.enabled
 
@@ -42,10 +55,11 @@ _agent: {
 	let evicts = list.Contains([for gate in _evictionGates {_gates[gate]}], true)
 
 	// With the node's processes in sight, the first of these is as good as the node's own root.
-	let extra = [
-		if _gates.CoreSched && chosen.hostPID {"SYS_PTRACE"},
-		if chosen.killWhenRefused {"KILL"},
-	]
+	let extra = [for name, _ in {
+		if _gates.CoreSched && chosen.hostPID {SYS_PTRACE: true}
+		if chosen.killWhenRefused {KILL: true}
+		for each in _agentParts for name in each.capabilities {(name): true}
+	} {name}]
 	let mounts = [{name: "cgroups", mountPath: "/host-cgroup"}, {name: "guard", mountPath: "/run/koordlet"}]
 
 	let identity = _identity & {
@@ -57,6 +71,7 @@ _agent: {
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics/status"], verbs: ["patch"]},
 				if parameter.liveChanges {{apiGroups: ["resources.alibabacloud.com"], resources: ["cgroups"], verbs: ["list", "watch"]}},
 				if evicts {{apiGroups: [""], resources: ["pods/eviction"], verbs: ["create"]}},
+				for each in _agentParts for rule in each.rules {rule},
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [
@@ -98,12 +113,15 @@ _agent: {
 				"--max-memory-protection-percent=\(caps.memoryProtectionPercent)",
 				"--min-disk-bytes-per-second=\(caps.leastDiskBytesPerSecond)",
 				"--allow-eviction-policy=\(caps.evictionPolicy)",
+				for each in _agentParts for flag in each.args {flag},
 			], (_gateFlags & {known: _agentGates}).flags])
 			env: [
 				_podNamespace,
 				{name: "NODE_NAME", valueFrom: fieldRef: fieldPath: "spec.nodeName"},
 				{name: "HOST_IP", valueFrom: fieldRef: fieldPath: "status.hostIP"},
+				for each in _agentParts for variable in each.env {variable},
 			]
+			for each in _agentParts {each.container}
 			ports: [{name: "metrics", containerPort: 9316}]
 			if len(extra) > 0 {securityContext: capabilities: add: extra}
 			volumeMounts: list.Concat([mounts, [
@@ -112,6 +130,7 @@ _agent: {
 				if chosen.hostSysctls {{name: "sys-kernel", mountPath: "/host-sys/kernel"}},
 				// /sys/fs/resctrl itself exists only on some CPUs, and may be mounted after the agent has started.
 				if chosen.resctrl {{name: "sys-fs", mountPath: "/host-sys/fs", mountPropagation: "HostToContainer"}},
+				for each in _agentParts for mount in each.mounts {mount},
 			]])
 		}
 		// It clears cpu.idle when the agent cannot. It sleeps until that is switched on, which takes only the ConfigMap.
@@ -147,7 +166,9 @@ _agent: {
 					if chosen.hostSysctls {{name: "sysctls", hostPath: {path: "/proc/sys", type: "Directory"}}},
 					if chosen.hostSysctls {{name: "sys-kernel", hostPath: {path: "/sys/kernel", type: "Directory"}}},
 					if chosen.resctrl {{name: "sys-fs", hostPath: {path: "/sys/fs", type: "Directory"}}},
+					for each in _agentParts for volume in each.volumes {volume},
 				]
+				for each in _agentParts {each.pod}
 			}}
 		}
 	}

@@ -14,6 +14,7 @@ _evictionGates: ["BEMemoryEvict", "BECPUEvict", "MemoryAllocatableEvict", "CPUAl
 _agentGates: list.Concat([
 	["BatchResource", "BECPUSuppress", "CPUBurst", "GroupIdentity", "CoreSched", "CPUSetAllocator", "PSICollector"],
 	["CgroupReconcile", "BlkIOReconcile", "RdtResctrl", "Resctrl", "ResctrlCollector", "SystemConfig"],
+	["BECPUManager", "NodeTopologyReport", "Accelerators"],
 	_evictionGates,
 ])
 
@@ -34,6 +35,8 @@ _gates: {
 		NodeMutatingWebhook:         false
 		ReservationMutatingWebhook:  false
 		CoreSched:                   false
+		NodeTopologyReport:          true
+		Accelerators:                true
 		BEMemoryEvict:               true
 		BECPUEvict:                  true
 		MemoryAllocatableEvict:      false

@@ -10,6 +10,7 @@ parameter: agent: {
 	batchPeriodMilliseconds: >=100 & <=1000
 	memoryEvictGraceSeconds: >=1 & <=2147483647
 	amdFullBandwidth:        >=1 & <=2048
+	dsaQueues:               >=0 & <=16
 	annotationCaps: {
 		memoryProtectionPercent:    >=0 & <=100
 		leastDiskBytesPerSecond:    >=0 & <=2147483647
@@ -29,6 +30,7 @@ requirements: {
 	if parameter.applicationNamespaces != _|_ {"webhook.enabled for applicationNamespaces": parameter.webhook.enabled & true}
 	if parameter.manager.manageAllProfiles {"featureGates ColocationProfileController for manager.manageAllProfiles": _gates.ColocationProfileController & true}
 	if parameter.agent.killWhenRefused {"agent.hostPID for agent.killWhenRefused": parameter.agent.hostPID & true}
+	if parameter.agent.memoryLocality {"agent.hostPID for agent.memoryLocality": parameter.agent.hostPID & true}
 	if parameter.agent.resctrl {"agent.hostPID for agent.resctrl": parameter.agent.hostPID & true}
 	if parameter.scheduler.placeholders {"kubernetesVersion's minor for scheduler.placeholders": _minor & >=30}
 	// Without the comparison, a default of false would give way.

@@ -1,6 +1,7 @@
 """Linux's list format for sets of CPUs, such as 0-3,8."""
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 
 MAX_CPUS = 8192
@@ -20,8 +21,19 @@ def mask_of(text: str) -> int:
 
 @lru_cache(maxsize=64)
 def parse_cpuset(text: str) -> frozenset[int]:
-    mask = mask_of(text)
-    return frozenset(cpu for cpu in range(mask.bit_length()) if mask >> cpu & 1)
+    return frozenset(cpus_in(mask_of(text)))
+
+
+def cpus_in(mask: int) -> Iterator[int]:
+    """The lowest first."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+def format_mask(mask: int) -> str:
+    return format_cpuset(frozenset(cpus_in(mask)))
 
 
 def format_cpuset(cpus: frozenset[int]) -> str:

@@ -3,12 +3,14 @@
 import msgspec
 
 from koord.api.cgroups import Cgroups
+from koord.api.device import Device
 from koord.api.meta import Json, Object
 from koord.api.migration import PodMigrationJob
 from koord.api.nodemetric import NodeMetric
 from koord.api.nodeslo import NodeSLO
 from koord.api.profile import ClusterColocationProfile
 from koord.api.reservation import Reservation
+from koord.api.topology import NodeResourceTopology
 
 _AGE = ("Age", "date", ".metadata.creationTimestamp")
 # Each custom kind, with its columns for `kubectl get`.
@@ -54,7 +56,11 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
         ("NewPod", "string", ".status.podRef.name"),
         ("Reason", "string", ".status.reason"),
     ],
+    NodeResourceTopology: [("Policy", "string", ".topologyPolicies[0]"), _AGE],
+    Device: [_AGE],
 }
+# The API server demands this of a kind in one of Kubernetes' own groups.
+_APPROVALS = {"topology.node.k8s.io": "https://github.com/kubernetes/enhancements/pull/1870"}
 _KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "minItems", "maxItems", "required")
 
 
@@ -96,10 +102,11 @@ def definition(custom: type[Object]) -> Json:
     kind = custom.KIND
     group, version = kind.api_version.split("/")
     columns = [{"name": name, "type": type_, "jsonPath": path} for name, type_, path in CUSTOM_KINDS[custom]]
+    approval = {"annotations": {"api-approved.kubernetes.io": _APPROVALS[group]}} if group in _APPROVALS else {}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{kind.plural}.{group}"},
+        "metadata": {"name": f"{kind.plural}.{group}", **approval},
         "spec": {
             "group": group,
             "scope": "Namespaced" if kind.namespaced else "Cluster",

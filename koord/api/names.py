@@ -12,7 +12,6 @@ EXTENDED_RESOURCE_SPEC = "node.koordinator.sh/extended-resource-spec"
 RESERVE_POD = "scheduling.koordinator.sh/reserve-pod"
 APPLIED_PROFILES = "config.koordinator.sh/applied-profiles"
 STATIC_POD_UID = "kubernetes.io/config.mirror"
-RESOURCE_STATUS = "scheduling.koordinator.sh/resource-status"
 
 # What a pod asks of the node agent.
 OPT_OUT = "koordinator.sh/agent-opt-out"
@@ -24,6 +23,7 @@ OLD_MEMORY_QOS = "alibabacloud.com/memoryQOS"
 DISK_QOS = "koordinator.sh/blkioQOS"
 CACHE_QOS = "node.koordinator.sh/resctrl"
 LIVE_CHANGE = "koordinator.sh/cgroups"
+MEMORY_LOCALITY = "koordinator.sh/memoryLocality"
 CORE_SCHED_GROUP = "koordinator.sh/core-sched-group-id"
 CORE_SCHED_POLICY = "koordinator.sh/core-sched-policy"
 EVICTION_ENABLED = "koordinator.sh/eviction-enabled"
@@ -51,6 +51,23 @@ RESERVATION_NAME = _SCHEDULING + "reservation-name"
 STANDS_FOR = _SCHEDULING + "stands-for-reservation"
 FENCED = _SCHEDULING + "fenced"
 FENCE_POLICY = "koordinator-reservation-fence"
+
+# What a pod asks of CPUs, NUMA nodes and devices.
+RESOURCE_SPEC = _SCHEDULING + "resource-spec"
+NUMA_SPEC = _SCHEDULING + "numa-topology-spec"
+ACK_NUMA_SPEC = "scheduling.alibabacloud.com/numa-topology-spec"
+ACK_PINNING = "cpuset-scheduler"
+ACK_CPU_POLICY = "cpu-policy"
+DEVICE_HINTS = _SCHEDULING + "device-allocate-hint"
+DEVICE_JOINT = _SCHEDULING + "device-joint-allocate"
+GPU_PARTITION_SPEC = _SCHEDULING + "gpu-partition-spec"
+
+# What it is given of them, as it is bound.
+RESOURCE_STATUS = _SCHEDULING + "resource-status"
+ACK_CPUSET = "cpuset"
+DEVICE_ALLOCATED = _SCHEDULING + "device-allocated"
+GPU_MINORS = _SCHEDULING + "gpu-minors"
+ALLOCATIONS = (RESOURCE_STATUS, ACK_CPUSET, DEVICE_ALLOCATED, GPU_MINORS)
 
 # Descheduling.
 EVICT = "descheduler.alpha.kubernetes.io/evict"
@@ -84,6 +101,38 @@ CPU_NORMALIZATION_ENABLED = NODE_PREFIX + "cpu-normalization-enabled"
 CPU_BASIC_INFO = NODE_PREFIX + "cpu-basic-info"
 NETWORK_BANDWIDTH = NODE_PREFIX + "network-bandwidth"
 CPU_NORMALIZATION_RATIO = NODE_PREFIX + "cpu-normalization-ratio"
+CPU_BIND_POLICY = NODE_PREFIX + "cpu-bind-policy"
+NUMA_STRATEGY = NODE_PREFIX + "numa-allocate-strategy"
+NUMA_POLICY = NODE_PREFIX + "numa-topology-policy"
+ACK_GPU_SCHEDULE = "ack.node.gpu.schedule"
+
+# Annotations of a NodeResourceTopology.
+CPU_TOPOLOGY = NODE_PREFIX + "cpu-topology"
+POD_CPU_ALLOCS = NODE_PREFIX + "pod-cpu-allocs"
+SHARED_POOLS = NODE_PREFIX + "cpu-shared-pools"
+BATCH_POOLS = NODE_PREFIX + "be-cpu-shared-pools"
+KUBELET_CPU_POLICY = "kubelet.koordinator.sh/cpu-manager-policy"
+
+# An annotation and a label of a Device.
+GPU_PARTITIONS = _SCHEDULING + "gpu-partitions"
+GPU_PARTITION_POLICY = NODE_PREFIX + "gpu-partition-policy"
+
+# Device resources. All but the memory are in percent of one device.
+GPU = "koordinator.sh/gpu"
+GPU_SHARED = "koordinator.sh/gpu.shared"  # As a request, a number of cards.
+GPU_CORE = "koordinator.sh/gpu-core"
+GPU_RATIO = "koordinator.sh/gpu-memory-ratio"
+GPU_MEMORY = "koordinator.sh/gpu-memory"
+RDMA = "koordinator.sh/rdma"
+FPGA = "koordinator.sh/fpga"
+# Whole cards, under the names of device plugins.
+ACK_GPU = "aliyun.com/gpu"
+VENDOR_GPUS = ("nvidia.com/gpu", "amd.com/gpu", "dcu.com/gpu", ACK_GPU)
+DSA_QUEUE = "koordinator.sh/dsa-wq"
+
+# On the objects that agents make, so that a cleanup takes no one else's.
+MANAGED_BY = "app.kubernetes.io/managed-by"
+MANAGER = "Koordinator"
 
 # Labels that KubeVela puts on what an Application creates.
 APPLICATION_NAME = "app.oam.dev/name"

@@ -1,0 +1,5 @@
+package main
+
+_agentParts: dsa: {
+	args: ["--dsa-queues=\(parameter.agent.dsaQueues)"]
+}

@@ -1,0 +1,5 @@
+package main
+
+_agentParts: gpus: {
+	args: []
+}

@@ -1,0 +1,5 @@
+package main
+
+_agentParts: locality: {
+	args: ["--memory-locality=\(parameter.agent.memoryLocality)"]
+}

@@ -1,0 +1,1 @@
+"""Intel's Data Streaming Accelerator: its devices, and work queues for pods."""

@@ -1,0 +1,1 @@
+"""Finds the node's GPUs, and reports them."""

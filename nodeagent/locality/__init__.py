@@ -1,0 +1,1 @@
+"""Moves pinned containers' memory to their own NUMA nodes."""

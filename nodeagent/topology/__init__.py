@@ -1,0 +1,1 @@
+"""Reports the node's CPUs and NUMA zones."""
