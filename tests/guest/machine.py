@@ -53,10 +53,24 @@ def is_this_one():
     return MARK in Path("/proc/cmdline").read_text().split()
 
 
-def run(command, *, seconds, memory="2G", cpus=2, systemd=False, cgroup_version=2, disks=0):
+def _processors(cpus, memory, numa):
+    model = "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"
+    if not numa:
+        return ["-cpu", model, "-smp", str(cpus), "-m", memory]
+    # The default vendor is AMD, whose way of telling of sibling threads the emulator lacks.
+    found = ["-cpu", f"{model},vendor=GenuineIntel", "-smp", "8,sockets=2,cores=2,threads=2", "-m", memory]
+    half = int(memory[:-1]) * {"M": 1, "G": 1024}[memory[-1]] // 2
+    for node in (0, 1):
+        found += ["-object", f"memory-backend-ram,id=ram{node},size={half}M"]
+        found += ["-numa", f"node,nodeid={node},cpus={4 * node}-{4 * node + 3},memdev=ram{node}"]
+    return found
+
+
+def run(command, *, seconds, memory="2G", cpus=2, systemd=False, cgroup_version=2, disks=0, numa=False):
     """Runs a shell command as root in the checkout, and returns its exit code and output.
 
-    The disks are empty, and go by /dev/vda and so on. With them come mkfs.ext4 and dmsetup.
+    The disks are empty, and go by /dev/vda and so on. With them come mkfs.ext4 and dmsetup. With `numa` it has two
+    sockets, each a NUMA node with half of the memory: CPUs 0-3 and 4-7, of which 0-1, 2-3 and so on are siblings.
     """
     tools = debian.unpack("emulator", PACKAGES)
     environment = debian.environment(tools)
@@ -102,7 +116,7 @@ def run(command, *, seconds, memory="2G", cpus=2, systemd=False, cgroup_version=
         qemu = [
             debian.program(tools, "qemu-system-x86_64"),
             *("-L", tools / "usr/share/qemu", "-L", tools / "usr/share/seabios", "-nodefaults"),
-            *("-accel", "tcg", "-cpu", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt", "-smp", str(cpus), "-m", memory),
+            *("-accel", "tcg", *_processors(cpus, memory, numa)),
             *("-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"),
             *("-nic", "none", "-display", "none", "-serial", "stdio", "-no-reboot"),
             *("-kernel", tools / f"boot/vmlinuz-{release}", "-initrd", f"{folder}/initrd"),
