@@ -115,12 +115,24 @@ class NetworkQoS(Struct, frozen=True, kw_only=True):
     egress_limit: int | str | None = None
 
 
+class MemoryLocality(Struct, frozen=True, kw_only=True):
+    """Whether pinned containers' memory is moved to their own NUMA nodes."""
+
+    policy: Annotated[str, Meta(description="bestEffort or none, in any case.")] | None = None
+    migrate_interval_minutes: Count | None = None
+
+    @property
+    def is_on(self) -> bool:
+        return (self.policy or "").lower() == "besteffort"
+
+
 class ClassQoS(Struct, frozen=True, kw_only=True):
     cpu: CpuQoS | None = field(default=None, name="cpuQOS")
     memory: MemoryQoS | None = field(default=None, name="memoryQOS")
     disk: DiskQoS | None = field(default=None, name="blkioQOS")
     cache: CacheQoS | None = field(default=None, name="resctrlQOS")
     network: NetworkQoS | None = field(default=None, name="networkQOS")
+    memory_locality: MemoryLocality | None = None
 
 
 class QoSPolicies(Struct, frozen=True, kw_only=True):
@@ -182,6 +194,7 @@ _CHOICES: dict[type[Struct], dict[str, tuple[str, ...]]] = {
     QoSPolicies: {"cpu_policy": ("groupIdentity", "coreSched"), "network_policy": ("tc", "terway-qos")},
     BurstStrategy: {"policy": ("none", "cpuBurstOnly", "cfsQuotaBurstOnly", "auto")},
     Block: {"type": ("device", "volumegroup", "podvolume")},
+    MemoryLocality: {"policy": ("none", "bestEffort")},
 }
 
 
@@ -204,7 +217,8 @@ def unknown_choices(strategy: Struct, path: str) -> Iterator[str]:
     for part, where in _parts(strategy, path):
         for each in structs.fields(part):
             known = next((choices.get(each.name) for kind, choices in _CHOICES.items() if isinstance(part, kind)), None)
-            if known and (value := getattr(part, each.name)) and value not in known:
+            fold = str.lower if isinstance(part, MemoryLocality) else str  # ACK's guide has both spellings.
+            if known and (value := getattr(part, each.name)) and fold(value) not in map(fold, known):
                 yield f"{where}.{each.encode_name} {value[:64]!r} is not one of {', '.join(known)}"
 
 

@@ -95,7 +95,7 @@ def _inert(key: str, layers: list[Json]) -> Iterator[str]:
         for name, block in blocks.items():
             if name in ("networkQOS", "netQOSPolicy"):
                 yield f"{name} {_NOT_YET}"
-            elif part == "policies" or not block.get("enable"):
+            elif part == "policies" or not (block.get("enable") or name == "memoryLocality"):
                 continue
             elif name == "blkioQOS" and part not in ("beClass", "cgroupRoot"):
                 yield f"{part}.{name} has no effect: it is only for beClass and cgroupRoot"

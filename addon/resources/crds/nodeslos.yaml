@@ -314,6 +314,17 @@ spec:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
+                      memoryLocality:
+                        description: Whether pinned containers' memory is moved to their own NUMA nodes.
+                        type: object
+                        properties:
+                          policy:
+                            description: bestEffort or none, in any case.
+                            type: string
+                          migrateIntervalMinutes:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740992
                   lsClass:
                     type: object
                     properties:
@@ -506,6 +517,17 @@ spec:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
+                      memoryLocality:
+                        description: Whether pinned containers' memory is moved to their own NUMA nodes.
+                        type: object
+                        properties:
+                          policy:
+                            description: bestEffort or none, in any case.
+                            type: string
+                          migrateIntervalMinutes:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740992
                   beClass:
                     type: object
                     properties:
@@ -698,6 +720,17 @@ spec:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
+                      memoryLocality:
+                        description: Whether pinned containers' memory is moved to their own NUMA nodes.
+                        type: object
+                        properties:
+                          policy:
+                            description: bestEffort or none, in any case.
+                            type: string
+                          migrateIntervalMinutes:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740992
                   systemClass:
                     type: object
                     properties:
@@ -890,6 +923,17 @@ spec:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
+                      memoryLocality:
+                        description: Whether pinned containers' memory is moved to their own NUMA nodes.
+                        type: object
+                        properties:
+                          policy:
+                            description: bestEffort or none, in any case.
+                            type: string
+                          migrateIntervalMinutes:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740992
                   cgroupRoot:
                     type: object
                     properties:
@@ -1082,6 +1126,17 @@ spec:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
+                      memoryLocality:
+                        description: Whether pinned containers' memory is moved to their own NUMA nodes.
+                        type: object
+                        properties:
+                          policy:
+                            description: bestEffort or none, in any case.
+                            type: string
+                          migrateIntervalMinutes:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740992
               cpuBurstStrategy:
                 description: How far a container may exceed its CPU limit for a moment.
                 type: object
