@@ -1,0 +1,1 @@
+"""Which GPUs and other devices a pod gets. Nothing here does I/O or keeps state."""
