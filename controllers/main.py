@@ -43,6 +43,11 @@ def parse_flags() -> argparse.Namespace:
         choices=("true", "false"),
         help="whether the agents act on Cgroups objects. With either, it writes those objects' status",
     )
+    parser.add_argument(
+        "--numa-config-maps",
+        choices=("true", "false"),
+        help="whether to keep a ConfigMap NODE-numa-info in kube-system for each node. With false, it deletes them",
+    )
     parser.set_defaults(watch_silence_seconds=90)  # With two replicas that is cheap, as it is not for every agent.
     options = parser.parse_args()
     if options.lease_seconds < 1:

@@ -8,20 +8,24 @@ from functools import partial
 from prometheus_client import REGISTRY
 
 from controllers.caches.all import Caches
+from controllers.caches.hardware import SeenTopology
 from controllers.caches.nodes import SeenNode
 from controllers.caches.pods import PodLoad
 from controllers.caches.reports import SeenMetric
 from controllers.cleanup.reconciler import Removal
 from controllers.config.source import ConfigSource
+from controllers.devices.reconciler import NodeDevices
 from controllers.live.reconciler import LiveStatus
 from controllers.nodemetric.reconciler import NodeMetrics
 from controllers.nodeslo.reconciler import NodeSLOs
+from controllers.numainfo.reconciler import NumaInfo
+from controllers.numainfo.store import Store
 from controllers.overcommit.metrics import NodeFigures
 from controllers.overcommit.reconciler import NodeCapacity
 from controllers.profiles.watch import ProfileWatch
 from controllers.ratios.reconciler import AMPLIFICATION_GATE, Ratios
 from controllers.version.reconciler import VersionSkew
-from koord.api import lifecycle, names
+from koord.api import device, lifecycle, names
 from koord.api.core import ConfigMap
 from koord.api.lifecycle import Lifecycle, Phase
 from koord.config.sources import ACK_NAME, ACK_NAMESPACE
@@ -31,7 +35,7 @@ from koord.runtime.daemon import Daemon
 
 _ONLY_KEY = "cluster"
 # Each waits for the API server most of the time. Capacity is what has to be quick.
-_WORKERS = {"overcommit": 4, "nodemetric": 2, "nodeslo": 2, "ratios": 1}
+_WORKERS = {"overcommit": 4, "nodemetric": 2, "nodeslo": 2, "ratios": 1, "devices": 2, "numainfo": 1}
 
 
 class Manager:
@@ -39,7 +43,10 @@ class Manager:
         """Every write but those of Events goes through `writer`."""
         self._daemon, self._writer, self._leading = daemon, writer, threading.Event()
         self._amplifying = options.feature_gates[AMPLIFICATION_GATE]
+        self._numa_maps = Store(writer) if options.numa_config_maps else None
         self._caches = caches = Caches.of(daemon)
+        is_on = options.numa_config_maps == "true"
+        self._numa_info = NumaInfo(self._numa_maps, daemon.events, caches, is_on, time.monotonic)
         own = daemon.informer(
             ConfigMap, namespace=options.config_namespace or options.namespace, name=options.slo_config_name
         )
@@ -58,6 +65,8 @@ class Manager:
         caches.metrics.subscribe(self._metric_changed)
         caches.slos.subscribe(lambda old, new: self._queue(next(each.name for each in (old, new) if each), "nodeslo"))
         caches.pods.subscribe(self._pod_changed)
+        caches.devices.subscribe(lambda old, new: self._queue(next(x.name for x in (old, new) if x), "devices"))
+        caches.topologies.subscribe(self._topology_changed)
         markers = (lifecycle.NAME, lifecycle.PURGE_GUARD) if options.follow_lifecycle else ()
         self._markers = [daemon.informer(ConfigMap, namespace=options.namespace, name=name) for name in markers]
         self._phase = Phase.ABSENT if self._markers else Phase.ACTIVE
@@ -75,18 +84,23 @@ class Manager:
         client, events, caches, config = self._writer, self._daemon.events, self._caches, self._config
         capacity = NodeCapacity(client, events, caches, config, time.time)
         REGISTRY.register(NodeFigures(capacity.standings))
+        devices = NodeDevices(client, events, caches)
+        REGISTRY.register(devices)
         self._queue_all_nodes()
         for name, reconcile in (
             ("overcommit", capacity.reconcile),
             ("nodemetric", NodeMetrics(client, caches, config).reconcile),
             ("nodeslo", NodeSLOs(client, caches, config).reconcile),
             ("ratios", Ratios(client, events, caches, config, self._amplifying).reconcile),
+            ("devices", devices.reconcile),
+            ("numainfo", self._numa_info.reconcile),
         ):
             for _ in range(_WORKERS[name]):
                 self._work(name, self._while_active(reconcile))
         if self._markers:
             marker, guard = self._markers
-            self._work("removal", Removal(client, events, marker, guard, caches, time.monotonic).reconcile)
+            removal = Removal(client, events, marker, guard, caches, self._numa_maps, time.monotonic)
+            self._work("removal", removal.reconcile)
             self._work("version", VersionSkew(client, events, marker).reconcile)
         if self._live:
             REGISTRY.register(self._live)
@@ -105,6 +119,7 @@ class Manager:
         for name in ("removal", "version"):
             self._queues[name].add(_ONLY_KEY)
         if self._phase is not before:
+            self._numa_info.forget()  # A cleanup may have deleted them.
             self._queue_all_nodes()
             self._profiles.offer_all()
 
@@ -125,7 +140,7 @@ class Manager:
 
     def _node_changed(self, old: SeenNode | None, new: SeenNode | None) -> None:
         if old and new and _settings_of(old) == _settings_of(new):  # Most often it is our own write.
-            self._queue(new.name, "overcommit", "ratios")
+            self._queue(new.name, "overcommit", "ratios", "devices")
         elif node := new or old:
             self._queue(node.name, *_WORKERS)
 
@@ -137,13 +152,18 @@ class Manager:
             if not (old and new and old.report and new.report and old.report.cpu == new.report.cpu):
                 self._queue(name, "ratios")
 
+    def _topology_changed(self, old: SeenTopology | None, new: SeenTopology | None) -> None:
+        self._queue(next(each.name for each in (old, new) if each), "numainfo")
+
     def _pod_changed(self, old: PodLoad | None, new: PodLoad | None) -> None:
         """Only the floor follows pods at once: a pod that holds lent resources has come or gone."""
         for pod in (old, new):
             if pod is not None and pod.demand.borrows:
                 self._hurry(pod.node_name)
+            if pod is not None and pod.demand.devices:
+                self._queue(pod.node_name, "devices")
 
 
 def _settings_of(node: SeenNode) -> object:
     metadata = node.metadata
-    return metadata.uid, metadata.labels, metadata.annotations | {names.ORIGIN_ALLOCATABLE: ""}
+    return metadata.uid, metadata.labels, metadata.annotations | {names.ORIGIN_ALLOCATABLE: "", device.PUBLISHED: ""}

@@ -28,6 +28,8 @@ _clusterObjects: [
 		}]
 	},
 	if !list.Contains(_sharedNamespaces, parameter.namespace) {_namespace},
+	// Here it comes before the right that it limits, and goes after it.
+	if _manager.enabled && _minor >= 30 for each in _numaInfoFence {each},
 	for class in _priorityClasses {class},
 	{
 		apiVersion: "scheduling.k8s.io/v1"

@@ -4,9 +4,46 @@ import "list"
 
 _ackConfigMap: "ack-slo-config"
 
+// RBAC cannot limit names by a pattern, and whoever writes any ConfigMap in kube-system commands the cluster.
+_numaInfoFence: [
+	{
+		apiVersion: "admissionregistration.k8s.io/v1"
+		kind:       "ValidatingAdmissionPolicy"
+		metadata: {name: "koordinator-numa-info-only", labels: _partOf}
+		spec: {
+			failurePolicy: "Fail"
+			matchConstraints: resourceRules: [{
+				apiGroups: [""]
+				apiVersions: ["*"]
+				operations: ["CREATE", "DELETE"]
+				resources: ["configmaps"]
+			}]
+			matchConditions: [{
+				name:       "is-the-manager"
+				expression: "request.userInfo.username == 'system:serviceaccount:\(parameter.namespace):koord-manager'"
+			}]
+			variables: [{name: "it", expression: "request.operation == 'DELETE' ? oldObject : object"}]
+			validations: [for rule in [
+				"variables.it.metadata.name.endsWith('-numa-info')",
+				"variables.it.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'Koordinator'",
+				"variables.it.metadata.?labels[?'node.koordinator.sh/numa-info'].orValue('') == 'true'",
+				// A label or an annotation could have some other controller act on it.
+				"request.operation == 'DELETE' || (size(object.metadata.labels) == 2 && !has(object.metadata.annotations))",
+			] {expression: rule, message: "the manager may create and delete only its own NODE-numa-info ConfigMaps"}]
+		}
+	},
+	{
+		apiVersion: "admissionregistration.k8s.io/v1"
+		kind:       "ValidatingAdmissionPolicyBinding"
+		metadata: {name: "koordinator-numa-info-only", labels: _partOf}
+		spec: {policyName: "koordinator-numa-info-only", validationActions: ["Deny"]}
+	},
+]
+
 _manager: {
 	enabled: parameter.manager.enabled
 
+	let numaInfo = _gates.NodeTopologyReport
 	let lease = _lease & {id: "koordinator-manager"}
 	let identity = _identity & {
 		account: "koord-manager"
@@ -21,6 +58,8 @@ _manager: {
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics", "nodeslos"], verbs: ["list", "watch", "create", "patch", "delete"]},
 				{apiGroups: ["resources.alibabacloud.com"], resources: ["cgroups"], verbs: ["list", "watch"]},
 				{apiGroups: ["resources.alibabacloud.com"], resources: ["cgroups/status"], verbs: ["patch"]},
+				{apiGroups: ["scheduling.koordinator.sh"], resources: ["devices"], verbs: ["list", "watch", "delete"]},
+				{apiGroups: ["topology.node.k8s.io"], resources: ["noderesourcetopologies"], verbs: ["list", "watch", "delete"]},
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [
@@ -31,6 +70,8 @@ _manager: {
 			]},
 			{suffix: "-ack", within: "kube-system", rules: [
 				{apiGroups: [""], resources: ["configmaps"], resourceNames: [_ackConfigMap], verbs: ["list", "watch"]},
+				// No policy can limit reading, and the error of a refused patch can quote the object.
+				if _minor >= 30 {{apiGroups: [""], resources: ["configmaps"], verbs: [if numaInfo {"create"}, "deletecollection"]}},
 			]},
 		]
 	}
@@ -46,6 +87,7 @@ _manager: {
 					"--slo-config-name=\(parameter.configMapName)",
 					"--follow-lifecycle",
 					"--live-changes=\(parameter.liveChanges)",
+					if _minor >= 30 {"--numa-config-maps=\(numaInfo)"},
 					if parameter.manager.manageAllProfiles {"--colocation-profile-reconcile-by-default"},
 				],
 				(_gateFlags & {known: list.Concat([_profileGates, ["ColocationProfileController", "NodeMutatingWebhook"]])}).flags,

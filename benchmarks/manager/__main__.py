@@ -32,11 +32,7 @@ _SETTINGS = {
     "metadata": {"name": "slo-controller-config", "namespace": DEFAULT_NAMESPACE},
     "data": {"colocation-config": '{"enable": true}'},
 }
-_UPSTREAM_KINDS = (
-    ("topology.node.k8s.io", "NodeResourceTopology", "noderesourcetopologies", False),
-    ("scheduling.koordinator.sh", "Device", "devices", False),
-    ("scheduling.sigs.k8s.io", "ElasticQuota", "elasticquotas", True),
-)
+_UPSTREAM_KINDS = (("scheduling.sigs.k8s.io", "ElasticQuota", "elasticquotas", True),)
 
 
 def run_ours(fleet: Fleet, kubeconfig: str, scratch: Path, seconds: float) -> Result:

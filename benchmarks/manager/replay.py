@@ -82,12 +82,12 @@ class Store:
             yield b"".join(lines)
 
 
-def _merged(old: Any, patch: Any) -> Any:
+def merged(old: Any, patch: Any) -> Any:
     if not (isinstance(old, dict) and isinstance(patch, dict)):
         return patch
     return {
         key: value
-        for key, value in (old | {k: _merged(old.get(k), v) for k, v in patch.items()}).items()
+        for key, value in (old | {k: merged(old.get(k), v) for k, v in patch.items()}).items()
         if value is not None
     }
 
@@ -122,7 +122,7 @@ class Handler(BaseHTTPRequestHandler):
             version = stored["metadata"]["resourceVersion"]
             is_current = patch.get("metadata", {}).get("resourceVersion", version) == version
             text = (
-                self.store.put(plural, _merged(stored, patch), "MODIFIED") if is_current else b'{"message": "conflict"}'
+                self.store.put(plural, merged(stored, patch), "MODIFIED") if is_current else b'{"message": "conflict"}'
             )
         self._answer(text, HTTPStatus.OK if is_current else HTTPStatus.CONFLICT)
 

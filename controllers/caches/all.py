@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from controllers.caches.hardware import SeenDevice, SeenTopology, SlimDevice, SlimTopology
 from controllers.caches.nodes import SeenNode
 from controllers.caches.pods import PodLoad
 from controllers.caches.reports import SeenMetric, SlimMetric
@@ -31,6 +32,8 @@ class Caches:
     metrics: Cache[SlimMetric, SeenMetric]
     slos: Cache[StoredSLO, StoredSLO]
     pods: Cache[Pod, PodLoad]  # The live ones that have a node, indexed by that.
+    devices: Cache[SlimDevice, SeenDevice]
+    topologies: Cache[SlimTopology, SeenTopology]
 
     @classmethod
     def of(cls, daemon: Daemon) -> "Caches":
@@ -39,4 +42,6 @@ class Caches:
             daemon.cache(SlimMetric, SeenMetric.of),
             daemon.cache(StoredSLO, StoredSLO.of),
             daemon.cache(Pod, PodLoad.of, fields=LIVE_AND_BOUND, index=lambda pod: pod.node_name),
+            daemon.cache(SlimDevice, SeenDevice.of),
+            daemon.cache(SlimTopology, SeenTopology.of),
         )

@@ -1,6 +1,8 @@
 """A pod, as far as it bears on what its node can lend."""
 
+import math
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
@@ -9,7 +11,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from koord.admission.record import Record
-from koord.api import classes, names
+from koord.api import classes, device, names
 from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import Priority, QoS
 from koord.api.meta import ObjectMeta
@@ -24,6 +26,7 @@ class Demand(Struct, frozen=True, gc=False):
     native: Amounts
     batch: Amounts
     mid: Amounts
+    devices: tuple[tuple[str, int], ...] = ()
 
     @property
     def borrows(self) -> bool:
@@ -72,9 +75,9 @@ def _demand(shape: bytes, qos: str | None, priority: str | None, tier: str) -> D
     batch, mid = (
         ZERO if used.isdisjoint(lent) else Amounts.read(spec.request, lent) for lent in (names.BATCH, names.MID)
     )
-    return Demand(
-        classes.effective_priority(pod), classes.effective_qos(pod) is QoS.LSE, Amounts.read(spec.request), batch, mid
-    )
+    devices = tuple((name, math.ceil(spec.request(name))) for name in device.RESOURCES if name in used)
+    exclusive = classes.effective_qos(pod) is QoS.LSE
+    return Demand(classes.effective_priority(pod), exclusive, Amounts.read(spec.request), batch, mid, devices)
 
 
 def held_by(pods: Iterable[PodLoad]) -> dict[str, int]:
@@ -82,3 +85,11 @@ def held_by(pods: Iterable[PodLoad]) -> dict[str, int]:
     borrowed = [pod.demand for pod in pods if pod.demand.borrows]
     batch, mid = sum((each.batch for each in borrowed), ZERO), sum((each.mid for each in borrowed), ZERO)
     return batch.named(names.BATCH) | mid.named(names.MID)
+
+
+def devices_held_by(pods: Iterable[PodLoad]) -> Counter[str]:
+    held = Counter[str]()
+    for pod in pods:
+        for name, amount in pod.demand.devices:
+            held[name] += amount
+    return held

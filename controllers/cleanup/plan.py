@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from controllers.caches.pods import PodLoad, held_by
+from controllers.devices.publication import still_ours
 from controllers.overcommit.publication import RESOURCES, lent_in
-from koord.api import lifecycle, names
+from koord.api import device, lifecycle, names
 from koord.api.core import ConfigMap, Node
 from koord.api.meta import Json, Object
 from koord.api.pod import Pod
@@ -28,9 +29,11 @@ class NodeChange:
     node: Node
     resources: dict[str, int | None]  # The new amount of each that changes. None removes it.
     annotations: tuple[str, ...]  # To remove.
+    labels: tuple[str, ...] = ()  # Likewise.
 
     def describe(self) -> str:
         parts = [f"remove {name}" if new is None else f"leave {new} of {name}" for name, new in self.resources.items()]
+        parts += [f"remove label {name}" for name in self.labels]
         return ", ".join([*parts, *(f"remove annotation {name}" for name in self.annotations)])
 
     def apply(self, client: Client) -> None:
@@ -38,6 +41,7 @@ class NodeChange:
         metadata: Json = {
             "resourceVersion": self.node.metadata.resource_version,
             "annotations": dict.fromkeys(self.annotations),
+            "labels": dict.fromkeys(self.labels),
         }
         patch = {"metadata": metadata, "status": {"capacity": amounts, "allocatable": amounts}}
         try:
@@ -49,7 +53,7 @@ class NodeChange:
 @dataclass(frozen=True)
 class Plan:
     nodes: list[NodeChange]
-    generated: list[Object]  # NodeMetrics and NodeSLOs, to delete.
+    generated: list[Object]  # To delete.
     borrowers: list[Pod]  # The live pods that hold lent resources.
 
     def change_nodes(self, client: Client) -> None:
@@ -82,11 +86,15 @@ def _change(node: Node, held: dict[str, int]) -> NodeChange:
     found = (lent_in(node.status.capacity), lent_in(node.status.allocatable))
     wanted = {name: held[name] or None for name in RESOURCES}
     resources = {name: amount for name, amount in wanted.items() if any(each.get(name) != amount for each in found)}
+    # These go even if pods hold them: a kubelet overlooks an extended resource that its node lacks altogether.
+    devices = still_ours(node)
+    resources |= dict.fromkeys(devices.resources)
     # Without the last two, the kubelet puts the true amounts back.
-    ours = [names.ORIGIN_ALLOCATABLE, names.AMPLIFICATION_RATIO, names.RAW_ALLOCATABLE]
+    ours = [device.PUBLISHED, names.ORIGIN_ALLOCATABLE, names.AMPLIFICATION_RATIO, names.RAW_ALLOCATABLE]
     if names.CPU_BASIC_INFO in node.metadata.annotations:
         ours += [names.CPU_NORMALIZATION_RATIO, names.CPU_BASIC_INFO]
-    return NodeChange(node, resources, tuple(name for name in ours if name in node.metadata.annotations))
+    annotations = tuple(name for name in ours if name in node.metadata.annotations)
+    return NodeChange(node, resources, annotations, tuple(devices.labels))
 
 
 def set_finalizer(client: Client, marker: ConfigMap, *, held: bool) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from controllers.caches.all import Caches
 from controllers.cleanup.plan import LEFT_RUNNING, plan, set_finalizer
+from controllers.numainfo.store import Store
 from koord.api.core import ConfigMap
 from koord.api.lifecycle import Lifecycle, Phase
 from koord.kube.client import Client
@@ -28,6 +29,7 @@ class Removal:
     marker: Informer[ConfigMap]
     purge_guard: Informer[ConfigMap]
     caches: Caches
+    numa_maps: Store | None
     clock: Callable[[], float]
     _started_at: float | None = None
     _told: set[str] = field(default_factory=set)
@@ -57,13 +59,15 @@ class Removal:
     def _clean(self) -> bool:
         """Whether the caches show that nothing is left."""
         caches = self.caches
-        left = plan(caches.nodes.all(), caches.pods.all(), [*caches.metrics.all(), *caches.slos.all()], keep_held=True)
+        reported = (each for each in (*caches.devices.all(), *caches.topologies.all()) if each.is_ours)
+        generated = [*caches.metrics.all(), *caches.slos.all(), *reported]
+        left = plan(caches.nodes.all(), caches.pods.all(), generated, keep_held=True)
         left.change_nodes(self.client)
         left.delete_generated(self.client)
         for pod in (pod for pod in left.borrowers if pod.metadata.uid not in self._told):
             self.events.emit_now(pod, LEFT_RUNNING)  # Our rights end with the finalizer.
             self._told.add(pod.metadata.uid)
-        return not (left.nodes or left.generated)
+        return not (left.nodes or left.generated or (self.numa_maps and self.numa_maps.delete()))
 
     def _hold(self, held: bool) -> None:
         for each in (*self.purge_guard.all(), *self.marker.all()):

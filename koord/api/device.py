@@ -4,11 +4,18 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from koord.api.meta import Kind, Object, Struct
+from koord.api import names
+from koord.api.meta import Kind, Object, Struct, decode
 from koord.api.quantity import ResourceList
 from koord.api.references import Condition
 
 GPU, RDMA, FPGA = "gpu", "rdma", "fpga"
+# Labels of a Device, which the manager copies to its node.
+VENDOR, MODEL, DRIVER = (f"{names.NODE_PREFIX}gpu-{each}" for each in ("vendor", "model", "driver-version"))
+LABELS = (VENDOR, MODEL, DRIVER)
+RESOURCES: tuple[str, ...] = (names.GPU, names.GPU_SHARED, names.GPU_CORE, names.GPU_RATIO, names.GPU_MEMORY)
+RESOURCES += (names.RDMA, names.FPGA, names.ACK_GPU)
+PUBLISHED = names.NODE_PREFIX + "device-resources"
 
 
 class DeviceTopology(Struct, frozen=True, kw_only=True):
@@ -81,3 +88,24 @@ class Partition(Struct, frozen=True, kw_only=True):
     gpu_link_type: str = ""
     ring_bus_bandwidth: str | int | None = None
     allocation_score: int = 0
+
+
+class Published(Struct, frozen=True, kw_only=True):
+    """A node's annotation with what the manager has put there from its Device. It takes back nothing else."""
+
+    version: int
+    resources: dict[str, int] = {}
+    labels: dict[str, str] = {}
+
+    @classmethod
+    def of(cls, node: Object) -> "Published":
+        try:
+            text = node.metadata.annotations.get(PUBLISHED)
+            found = decode(text, cls) if text else cls(version=1)
+        except ValueError:
+            return cls(version=1)
+        return cls(
+            version=1,
+            resources={name: amount for name, amount in found.resources.items() if name in RESOURCES},
+            labels={key: value for key, value in found.labels.items() if key in LABELS},
+        )

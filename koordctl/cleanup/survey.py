@@ -1,15 +1,20 @@
 """What a cluster holds that cleaning up is about."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from controllers.caches.all import StoredSLO
+from controllers.caches.hardware import OURS, SlimDevice, SlimTopology
 from controllers.caches.pods import PodLoad
 from controllers.cleanup.plan import Plan, plan
+from controllers.numainfo import store
 from koord.api import lifecycle
 from koord.api.core import ConfigMap, Node
+from koord.api.meta import Object
 from koord.api.nodemetric import NodeMetric
 from koord.api.pod import LIVE_AND_BOUND, Pod
 from koord.kube.client import Client
+from koord.kube.errors import NotFoundError
 from koordctl.errors import UserError
 
 
@@ -36,6 +41,15 @@ class Survey:
             and (pod.metadata.namespace, pod.status.phase) == (marker.metadata.namespace, "Running")
             and pod.metadata.labels.get("app.kubernetes.io/name") == "koordlet"
         }
+
+
+def hardware_reports(client: Client) -> list[Object]:
+    """The Devices, NodeResourceTopologies and ConfigMaps about nodes that are labelled as ours."""
+    found: list[Object] = []
+    for kind in (SlimDevice, SlimTopology):
+        with suppress(NotFoundError):
+            found += client.list_all(kind, labels=OURS, metadata_only=True).items
+    return found + client.list_all(ConfigMap, store.NAMESPACE, labels=store.SELECTOR, metadata_only=True).items
 
 
 def find_marker(client: Client, namespace: str | None) -> ConfigMap | None:

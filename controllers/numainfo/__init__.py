@@ -1,0 +1,1 @@
+"""ACK's ConfigMap NODE-numa-info, with the CPUs of a node."""
