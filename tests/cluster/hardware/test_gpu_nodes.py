@@ -1,19 +1,26 @@
-"""The manager and the cleanup, on a made-up node whose Device and topology the tests write."""
+"""The manager, the cleanup and the agent's report of cards, on a made-up node."""
 
 import json
+import threading
 from contextlib import contextmanager, nullcontext
+from types import SimpleNamespace
 
 import pytest
 
 from controllers.numainfo.store import LABELS, name_for
 from koord.api import device, names
-from koord.api.core import ConfigMap
+from koord.api.core import ConfigMap, Node
 from koord.api.meta import ObjectMeta
 from koord.kube.client import Client
 from koord.kube.errors import ApiError
+from koord.kube.events import Recorder
 from koord.kube.transport import Transport
+from nodeagent.errands import Surroundings
+from nodeagent.gates import Gate
+from nodeagent.gpus.reporter import DeviceReporter
 from tests.builders import GI, container, pod_in
 from tests.cluster.actions import OURS, allocatable, apply, events
+from tests.gpus.machine import Machine
 from tests.support import eventually, get, koordctl, kubectl
 
 NODE, MAP = "cards", "configmap/cards-numa-info"
@@ -79,12 +86,12 @@ def config_map(name, labels=None):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"theirs": "1"}}
 
 
-def account(name, folder, *flags):
-    """A client with a component's own rights, which stores nothing."""
+def account(name, folder, *flags, dry_run=True):
+    """A client with a component's own rights."""
     config = json.loads(kubectl("config", "view", "--raw", "-o", "json").stdout)
     config["users"][0]["user"] = {"token": kubectl("create", "token", name, "-n", OURS, *flags).stdout.strip()}
     (folder / name).write_text(json.dumps(config))
-    return Client(Transport(agent="tests", kubeconfig=str(folder / name)), dry_run=True)
+    return Client(Transport(agent="tests", kubeconfig=str(folder / name)), dry_run=dry_run)
 
 
 def test_healthy_cards_are_offered_put_back_and_withdrawn(node):
@@ -174,6 +181,69 @@ def test_an_agent_may_list_only_its_own_nodes_cards(node, tmp_path, name, allowe
 
     with nullcontext() if allowed else pytest.raises(ApiError, match="only on its own node"):
         assert agent.create(device.Device, {"metadata": {"name": name}})
+
+
+@contextmanager
+def reporting(machine, folder, *, gates=(Gate.GPUS,), is_leaving=lambda: False, dry_run=False):
+    """The agent's errand alone, with the agent's rights."""
+    bound = ("--bound-object-kind=Node", f"--bound-object-name={NODE}")
+    client, stop = account("koordlet", folder, *bound, dry_run=dry_run), threading.Event()
+
+    def spawn(_name, task, **_):
+        (thread := threading.Thread(target=task, args=[stop], daemon=True)).start()
+        return thread
+
+    daemon = SimpleNamespace(client=client, events=Recorder(client, "koordlet"), spawn=spawn)
+    options = SimpleNamespace(node_name=NODE, gates=gates, host=machine)
+    (own,) = client.list_all(Node, fields=f"metadata.name={NODE}").items
+    reporter = DeviceReporter(Surroundings(daemon, options, None, lambda: True, lambda: own, None, is_leaving), 0.5)
+    threads = [spawn("", task) for task in (reporter.run, daemon.events.run)]
+    try:
+        yield reporter
+    finally:
+        stop.set()
+        for thread in threads:
+            thread.join()
+
+
+def test_cards_get_from_nvml_to_the_node_and_an_error_outlasts_the_agent(node, tmp_path, monkeypatch):
+    machine = Machine(tmp_path, monkeypatch)
+    with reporting(machine, tmp_path):
+        eventually(lambda: offered().get(names.GPU_MEMORY) == 320 * GI)
+        listed = get("device", NODE)
+        place = {"socketID": 1, "nodeID": 1, "pcieID": "0000:21:00.0", "busID": "0000:2a:00.0"}
+        assert listed["spec"]["devices"][0].items() >= {"minor": 0, "id": "GPU-2", "topology": place}.items()
+        table = json.loads(listed["metadata"]["annotations"][names.GPU_PARTITIONS])
+        assert [each["minors"] for each in table["2"]] == [[2, 3], [0, 1]]
+        assert listed["metadata"]["ownerReferences"][0]["uid"] == get("node", NODE)["metadata"]["uid"]
+        assert listed["metadata"]["labels"].items() >= (OUR_LABEL | {device.MODEL: "A100-80GB-PCIe"}).items()
+
+        machine.set("xid-2", 48)
+        eventually(lambda: offered()[names.GPU] == 300)
+        assert "Xid 48" in "".join(eventually(lambda: events(NODE, "GPUNotOffered")))
+
+    version = get("device", NODE)["metadata"]["resourceVersion"]
+    with reporting(machine, tmp_path) as again:
+        eventually(lambda: [each for each in again.features if each.mechanism == "NVML"])
+        eventually(lambda: again.features[0].message == "3 of 4 cards are offered; card 0: Xid48")
+        assert get("device", NODE)["metadata"]["resourceVersion"] == version
+        forgiven = '[{"op": "remove", "path": "/spec/devices/0/conditions"}]'
+        kubectl("patch", "device", NODE, "--type=json", "-p", forgiven)
+        eventually(lambda: offered()[names.GPU] == 400)
+
+    with reporting(machine, tmp_path, gates=()):
+        eventually(lambda: offered() == PLUGINS)
+
+
+def test_a_dry_run_and_an_agent_that_is_leaving_list_nothing(node, tmp_path, monkeypatch):
+    machine, asked = Machine(tmp_path, monkeypatch), []
+
+    with reporting(machine, tmp_path, dry_run=True) as trial:
+        eventually(lambda: [each for each in trial.features if each.message.startswith("4 of 4") and not each.problem])
+    with reporting(machine, tmp_path, is_leaving=lambda: asked.append(1) or True):
+        eventually(lambda: len(asked) > 40)
+
+    assert not found(f"device/{NODE}")
 
 
 @contextmanager
