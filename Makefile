@@ -7,7 +7,7 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
 .PHONY: demo test test-unit test-cluster test-strict test-faults test-placement test-leadership test-agent \
-	test-migration test-descheduling test-vela test-full bench lint generate image clean
+	test-migration test-descheduling test-hardware test-vela test-full bench lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
@@ -48,6 +48,10 @@ test-migration: .venv/installed-dev
 test-descheduling: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-vela --set descheduler.enabled=true -- $(BIN)/pytest -v tests/cluster/descheduling
 
+# A real node that pins a pod, reports its topology, and hands out a device.
+test-hardware: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 1 --no-vela -- $(BIN)/pytest -v tests/cluster/hardware
+
 # A hundred pod starts, a memory leak, and an agent, a guard and a kubelet that are killed.
 test-agent: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela -- $(BIN)/pytest -v tests/cluster/long
@@ -56,7 +60,7 @@ test-agent: .venv/installed-dev
 test-vela: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
 
-test-full: test test-leadership test-migration test-descheduling test-agent test-vela
+test-full: test test-leadership test-migration test-descheduling test-hardware test-agent test-vela
 	$(BIN)/pytest -v tests/slow tests/guest
 
 # UPSTREAM=path/to/koordlet adds Koordinator's agent. It redraws the README's chart.

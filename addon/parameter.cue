@@ -14,7 +14,7 @@ parameter: close({
 	// +usage=Labels of the nodes that may run the webhook, the manager, the scheduler and the descheduler
 	nodeSelector?: {[string]: string | bool | int}
 	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
-	featureGates: *"" | =~"^( *(AllAlpha|AllBeta|BECPUEvict|BECPUSuppress|BEMemoryEvict|BatchResource|BlkIOReconcile|CPUAllocatableEvict|CPUBurst|CPUEvict|CPUSetAllocator|CgroupReconcile|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|CoreSched|DisableExtendedResourceSpec|GroupIdentity|MemoryAllocatableEvict|MemoryEvict|NodeMutatingWebhook|NodeValidatingWebhook|PSICollector|PodValidatingWebhook|RdtResctrl|Resctrl|ResctrlCollector|ReservationMutatingWebhook|SystemConfig)=(true|false) *(,|$))*$"
+	featureGates: *"" | =~"^( *(Accelerators|AllAlpha|AllBeta|BECPUEvict|BECPUManager|BECPUSuppress|BEMemoryEvict|BatchResource|BlkIOReconcile|CPUAllocatableEvict|CPUBurst|CPUEvict|CPUSetAllocator|CgroupReconcile|ColocationProfileController|ColocationProfileSkipMutatingResources|ColocationProfileSkipValidatingPriority|ConfigMapValidatingWebhook|CoreSched|DisableExtendedResourceSpec|GroupIdentity|MemoryAllocatableEvict|MemoryEvict|NodeMutatingWebhook|NodeTopologyReport|NodeValidatingWebhook|PSICollector|PodValidatingWebhook|RdtResctrl|Resctrl|ResctrlCollector|ReservationMutatingWebhook|SystemConfig)=(true|false) *(,|$))*$"
 	// +usage=Name of the ConfigMap, which you create, that holds colocation-config
 	configMapName: *"slo-controller-config" | =~"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
 	// +usage=Namespaces whose Applications may create profiles, Reservations and PodMigrationJobs. If it is not set, all may
@@ -140,6 +140,22 @@ parameter: close({
 			// +usage=How long one that has ended is kept. The default is 86400
 			gcDurationSeconds?: int & >=1 & <=2147483647
 		})
+		// +usage=Koordinator's NodeNUMAResourceArgs
+		numa?: close({
+			// +usage=For a pinned pod that names no policy. The default is FullPCPUs
+			defaultCPUBindPolicy?: "FullPCPUs" | "SpreadByPCPUs"
+			// +usage=Between nodes
+			scoringStrategy?: #Scoring
+			// +usage=Between the NUMA nodes of one node
+			numaScoringStrategy?: #Scoring
+		})
+		// +usage=Koordinator's DeviceShareArgs
+		devices?: close({
+			// +usage=Between nodes, and between the cards of one
+			scoringStrategy?: #Scoring
+			// +usage=Let a pod under a NUMA policy have cards from any NUMA node
+			disableDeviceNUMATopologyAlignment?: bool
+		})
 		// +usage=Image with kube-scheduler on its PATH. Empty means the official one for kubernetesVersion
 		image: *"" | string
 		// +usage=Requests and limits, laid over the defaults. A request replaces the default limit too
@@ -180,6 +196,13 @@ parameter: close({
 		labels?: {[string]: string | bool | int}
 	})
 })
+
+#Scoring: {
+	// +usage=Whether the emptiest place wins, which is the default, or the fullest
+	type?: "LeastAllocated" | "MostAllocated"
+	// +usage=The resources that count, with their weights
+	resources?: [...{name: string, weight?: int & >=0 & <=100}]
+}
 
 #LoadAware: {
 	// +usage=The use above which a node takes no pod. It replaces the default of cpu 65 and memory 95 whole, and 0 is no limit

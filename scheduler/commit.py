@@ -7,6 +7,7 @@ from msgspec import structs
 
 from koord.api import names
 from scheduler.judge import Judge
+from scheduler.ledger.allotments import Allotment
 from scheduler.ledger.tenants import Tenant
 from scheduler.modules.base import Objection
 
@@ -32,15 +33,33 @@ def commit(judge: Judge, pod: Tenant, node: str, *, now: float) -> Commitment:
     trial = judge.trial(judge.case(pod), node, now=now)
     if trial.objection:
         return Commitment(trial.objection)
+    given = trial.allot()
     if pod.stands_for:
-        ledger.place(pod, node)
+        ledger.place(pod, node, given)
+        given = {}  # The Reservation has them, and its placeholder needs none.
         if not ledger.holds[pod.stands_for].uses_placeholder:
             return Commitment(PROBE_PLACED)
     draws_on = trial.reservation.hold.uid if trial.reservation else ""
-    ledger.assume(structs.replace(pod, node_name=node, scheduled_at=now, draws_on=draws_on, nominated=""))
-    # What a template has copied from another pod would count from now on.
-    copied = pod.metadata is not None and names.RESERVATION_ALLOCATED in pod.metadata.annotations
-    return Commitment(annotations=({names.RESERVATION_ALLOCATED: "{}"} if copied else {}) | trial.annotations)
+    annotations = _blanks(pod) | trial.annotations | given
+    allotment = None
+    if given:  # Read back from the text, as it will be after a restart.
+        is_shared = bool(pod.wants and pod.wants.pinning.shared)
+        stored = (pod.metadata.annotations if pod.metadata else {}) | annotations
+        allotment = Allotment.of(stored, pod.needs.millicores, is_shared=is_shared)
+    bound = structs.replace(pod, node_name=node, scheduled_at=now, draws_on=draws_on, nominated="", allotment=allotment)
+    ledger.assume(bound)
+    return Commitment(annotations=annotations)
+
+
+def _blanks(pod: Tenant) -> dict[str, str]:
+    """What a template has copied from another pod would count from now on."""
+    given = pod.metadata.annotations if pod.metadata else {}
+    keys = (key for key in (names.RESERVATION_ALLOCATED, *names.ALLOCATIONS) if key in given)
+    return {
+        key: "" if key in (names.GPU_MINORS, names.GPU_IDS) else "{}"
+        for key in keys
+        if key != names.ACK_CPUSET or names.ACK_PINNING in given  # Otherwise that word may be anyone's.
+    }
 
 
 def may_preempt(judge: Judge, pod: Tenant, node: str, victims: Collection[str], *, now: float) -> bool:

@@ -17,6 +17,7 @@ from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Tenant
 from scheduler.modules.base import Module, Objection, Trial
 from scheduler.modules.capacity import Capacity
+from scheduler.modules.hardware import Hardware
 from scheduler.modules.load import LoadAware
 
 MAX_TABLES = 64
@@ -25,7 +26,7 @@ _NO_ROOM = Room("", "", {}, {}, ZERO)
 
 
 def modules(config: SchedulingConfig) -> list[Module[Any]]:
-    return [Capacity(), LoadAware(config.load)]
+    return [Capacity(), LoadAware(config.load), Hardware(config.numa, config.devices)]
 
 
 class Case(NamedTuple):

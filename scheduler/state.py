@@ -6,21 +6,25 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from koord.api.core import Node
+from koord.api.device import Device
 from koord.api.meta import ObjectMeta
 from koord.api.report import Report, SeenMetric
 from koord.api.reservation import Reservation
+from koord.api.topology import NodeResourceTopology
 from koord.config.scheduling import SchedulingConfig
 from koord.kube.events import Notice
 from koord.runtime.daemon import Daemon
 from scheduler import judge
+from scheduler.devices.inventory import Inventory
 from scheduler.judge import Judge
 from scheduler.ledger.holds import Hold
 from scheduler.ledger.ledger import Ledger
+from scheduler.ledger.machines import Machine
 from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Reader, SeenPod, Tenant
 
 LIVE = "status.phase!=Succeeded,status.phase!=Failed"
-Named = TypeVar("Named", Room, Report)
+Named = TypeVar("Named", Room, Report, Machine, Inventory)
 
 
 class State:
@@ -37,6 +41,10 @@ class State:
         nodes.subscribe(self._named(self.ledger.see_node))
         nodes.subscribe(lambda _old, new: _tell(daemon, new) if new else None)
         daemon.cache(SeenMetric, Report.of).subscribe(self._named(self.ledger.see_report))
+        daemon.cache(NodeResourceTopology, Machine.of).subscribe(self._named(self.ledger.see_machine))
+        devices = daemon.cache(Device, Inventory.of)
+        devices.subscribe(self._named(self.ledger.see_inventory))
+        devices.subscribe(lambda _old, new: _tell_of_devices(daemon, new) if new else None)
         daemon.cache(Reservation, Hold.of).subscribe(self._reservation_changed)
         pods = daemon.cache(SeenPod, lambda pod, before: self.reader.tenant(pod, before, now=time.time()), fields=LIVE)
         pods.subscribe(self._pod_changed)
@@ -69,3 +77,8 @@ class State:
 def _tell(daemon: Daemon, room: Room) -> None:
     node = Node(metadata=ObjectMeta(name=room.name, uid=room.uid))
     daemon.events.report(node, "thresholds", [Notice("SettingIgnored", each) for each in room.remarks])
+
+
+def _tell_of_devices(daemon: Daemon, inventory: Inventory) -> None:
+    device = Device(metadata=ObjectMeta(name=inventory.name))
+    daemon.events.report(device, "devices", [Notice("SettingIgnored", each) for each in inventory.remarks])

@@ -1,18 +1,24 @@
 """Pods, nodes, reports and Reservations for the extender, and a ledger that is filled by hand."""
 
 import json
+from collections import Counter
+from itertools import product
 
 from koord.api import names
 from koord.api.core import Node
+from koord.api.device import Device
 from koord.api.meta import convert
 from koord.api.report import Report, SeenMetric
 from koord.api.reservation import Reservation
 from koord.api.times import format_time
+from koord.api.topology import NodeResourceTopology
 from koord.config.scheduling import SchedulingConfig
 from scheduler.commit import commit
+from scheduler.devices.inventory import Inventory
 from scheduler.judge import Judge, modules
 from scheduler.ledger.holds import Hold
 from scheduler.ledger.ledger import Ledger
+from scheduler.ledger.machines import Machine
 from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Reader, SeenPod
 from tests.builders import container, raw_pod
@@ -66,9 +72,9 @@ def probe(reservation, requests, *, name="probe", **rest):
     return waiting(name, requests, labels=labels, metadata={"namespace": OWN_NAMESPACE}, **rest)
 
 
-def raw_node(name="node1", cpu=10, memory="100Gi", *, more=None, annotations=None):
+def raw_node(name="node1", cpu=10, memory="100Gi", *, more=None, labels=None, annotations=None):
     allocatable = {"cpu": str(cpu), "memory": memory, "pods": "110", **(more or {})}
-    metadata = {"name": name, "uid": name, "annotations": as_text(annotations)}
+    metadata = {"name": name, "uid": name, "labels": labels or {}, "annotations": as_text(annotations)}
     return {"metadata": metadata, "status": {"capacity": allocatable, "allocatable": allocatable}}
 
 
@@ -105,6 +111,40 @@ def raw_reservation(name="kept", requests=4, *, node="node1", port=None, age=0, 
     }
 
 
+def cpus_of(sockets=2, zones=1, cores=6, threads=2, *, cache=0, adjacent=True):
+    """`zones` on each socket, and `cores` in each zone, of which `cache` share one. Siblings may be far apart."""
+    count, found = sockets * zones * cores, []
+    for core, thread in product(range(count), range(threads)):
+        number = core * threads + thread if adjacent else core + thread * count
+        place = {"id": number, "core": core % (zones * cores), "socket": core // (zones * cores), "node": core // cores}
+        found.append(place | ({"l3": core // cache} if cache else {}))
+    return found
+
+
+def raw_topology(name="node1", cpus=None, *, memory="50Gi", policy=None, annotations=None):
+    """By default two sockets of six cores, with CPUs 0-11 and 12-23. `memory` is each zone's."""
+    cpus = cpus or cpus_of()
+    zones = []
+    for zone, count in sorted(Counter(each["node"] for each in cpus).items()):
+        sizes = {"cpu": str(count), "memory": memory}.items()
+        listed = [{"name": kind, "capacity": each, "allocatable": each, "available": each} for kind, each in sizes]
+        zones.append({"name": f"node-{zone}", "type": "Node", "resources": listed})
+    given = as_text({names.CPU_TOPOLOGY: {"detail": cpus}} | (annotations or {}))
+    return {"metadata": {"name": name, "annotations": given}, "topologyPolicies": [policy or "None"], "zones": zones}
+
+
+def pinned(name="fast", cpus=4, *, qos="LSE", spec=None, numa=None, labels=None, annotations=None, **rest):
+    numa = {"numaTopologyPolicy": numa} if isinstance(numa, str) else numa
+    asks = {key: each for key, each in ((names.RESOURCE_SPEC, spec), (names.NUMA_SPEC, numa)) if each}
+    classed = {names.QOS_CLASS: qos} if qos else {}
+    return waiting(name, cpus, labels=classed | (labels or {}), annotations=asks | (annotations or {}), **rest)
+
+
+def bound_with(pod, annotations, node="node1"):
+    metadata = pod["metadata"] | {"annotations": pod["metadata"]["annotations"] | annotations}
+    return pod | {"metadata": metadata, "spec": pod["spec"] | {"nodeName": node}}
+
+
 def hold_of(raw):
     return Hold.of(convert(raw, Reservation))
 
@@ -112,8 +152,9 @@ def hold_of(raw):
 class Site:
     """The extender's core, with these arguments for load-aware scheduling."""
 
-    def __init__(self, *nodes, ledger=None, **load):
-        config = SchedulingConfig.of({"pluginConfig": [{"name": "LoadAwareScheduling", "args": load}]})
+    def __init__(self, *nodes, ledger=None, numa=None, **load):
+        plugins = {"LoadAwareScheduling": load, "NodeNUMAResource": numa or {}}
+        config = SchedulingConfig.of({"pluginConfig": [{"name": name, "args": its} for name, its in plugins.items()]})
         self.ledger, self.now = ledger or Ledger(), NOW
         self.judge, self._reader = Judge(self.ledger, modules(config)), Reader(config.load, OWN_NAMESPACE)
         self.nodes(*nodes)
@@ -129,6 +170,16 @@ class Site:
     def reports(self, *raw):
         for each in raw:
             self.ledger.see_report(each["metadata"]["name"], Report.of(convert(each, SeenMetric)))
+        return self
+
+    def topologies(self, *raw):
+        for each in raw:
+            self.ledger.see_machine(each["metadata"]["name"], Machine.of(convert(each, NodeResourceTopology)))
+        return self
+
+    def devices(self, *raw):
+        for each in raw:
+            self.ledger.see_inventory(each["metadata"]["name"], Inventory.of(convert(each, Device)))
         return self
 
     def pods(self, *raw):

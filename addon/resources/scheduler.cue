@@ -49,6 +49,8 @@ _extenderConfig: json.Marshal({pluginConfig: [
 		if !parameter.agent.enabled {filterExpiredNodeMetrics: *false | bool}
 	}},
 	{name: "Reservation", args: {if parameter.scheduler.reservations != _|_ {parameter.scheduler.reservations}}},
+	if parameter.scheduler.numa != _|_ {{name: "NodeNUMAResource", args: parameter.scheduler.numa}},
+	if parameter.scheduler.devices != _|_ {{name: "DeviceShare", args: parameter.scheduler.devices}},
 ]})
 
 // While a placeholder makes way for an owner, its Reservation has a label, and only we may bind pods to its node.
@@ -96,6 +98,8 @@ _scheduler: {
 		grants: [
 			{rules: [
 				{apiGroups: ["slo.koordinator.sh"], resources: ["nodemetrics"], verbs: ["list", "watch"]},
+				{apiGroups: ["topology.node.k8s.io"], resources: ["noderesourcetopologies"], verbs: ["list", "watch"]},
+				{apiGroups: ["scheduling.koordinator.sh"], resources: ["devices"], verbs: ["list", "watch"]},
 				{apiGroups: ["scheduling.koordinator.sh"], resources: ["reservations"], verbs: ["list", "watch", "delete", if placeholders {"patch"}]},
 				{apiGroups: ["scheduling.koordinator.sh"], resources: ["reservations/status"], verbs: ["patch"]},
 			]},

@@ -67,7 +67,8 @@ RESOURCE_STATUS = _SCHEDULING + "resource-status"
 ACK_CPUSET = "cpuset"
 DEVICE_ALLOCATED = _SCHEDULING + "device-allocated"
 GPU_MINORS = _SCHEDULING + "gpu-minors"
-ALLOCATIONS = (RESOURCE_STATUS, ACK_CPUSET, DEVICE_ALLOCATED, GPU_MINORS)
+GPU_IDS = _SCHEDULING + "gpu-ids"  # For NVIDIA's runtime, which takes UUIDs or its own indexes, but not minors.
+ALLOCATIONS = (RESOURCE_STATUS, ACK_CPUSET, DEVICE_ALLOCATED, GPU_MINORS, GPU_IDS)
 
 # Descheduling.
 EVICT = "descheduler.alpha.kubernetes.io/evict"

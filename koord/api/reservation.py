@@ -96,6 +96,9 @@ class ReservationStatus(Struct, frozen=True, kw_only=True):
     node_name: str = ""
     allocatable: ResourceList = {}
     allocated: ResourceList = {}
+    assigned: Annotated[
+        dict[str, str], Meta(description="Its CPUs and devices, as a pod's annotations have them.")
+    ] = {}
     current_owners: tuple[ObjectReference, ...] = ()
     conditions: tuple[Condition, ...] = ()
 

@@ -1,9 +1,12 @@
-"""The node annotation that sets resources aside for processes outside Kubernetes."""
+"""The node annotations that set resources aside for processes outside Kubernetes."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import field
 
+from koord.api import names
 from koord.api.amounts import ZERO, Amounts
 from koord.api.cpuset import parse_cpuset
 from koord.api.meta import Struct
@@ -27,3 +30,22 @@ class NodeReservation(NamedTuple):
         written = lenient.parse_annotation(text, _Written)
         cpus = parse_cpuset(written.reserved_cpus)
         return cls(Amounts.of(written.resources | ({"cpu": len(cpus)} if cpus else {})).checked(), cpus)
+
+
+class SystemCpus(Struct, frozen=True, kw_only=True):
+    cpuset: str = ""
+    cpuset_exclusive: bool = True
+
+
+def withheld_cpus(annotations: Mapping[str, str]) -> frozenset[int]:
+    """Those that no pod is pinned to. A malformed annotation counts as absent."""
+    cpus = frozenset[int]()
+    with suppress(ValueError):
+        if text := annotations.get(names.NODE_RESERVATION):
+            cpus = NodeReservation.parse(text).cpus
+    with suppress(ValueError):
+        if (text := annotations.get(names.SYSTEM_CPUS)) and (
+            given := lenient.parse_annotation(text, SystemCpus)
+        ).cpuset_exclusive:
+            cpus |= parse_cpuset(given.cpuset)
+    return cpus

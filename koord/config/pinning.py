@@ -62,6 +62,9 @@ class Pinning(NamedTuple):
     apart: Apart = Apart.NONE
     numa: Numa = Numa.NONE
     keeps_zones_apart: bool = False  # Pods in one zone, from those that span several.
+    listed: tuple[
+        str, ...
+    ] = ()  # The containers that ACK's annotation names, if it has CPUs of its own in that spelling.
 
     @classmethod
     def of(cls, pod: Pod) -> "Pinning":
@@ -88,6 +91,7 @@ class Pinning(NamedTuple):
             Apart(spec.exclusive or Apart.NONE),
             policy,
             policy is not Numa.NONE and numa.exclusive != "Preferred",
+            tuple(each.name for each in pod.spec.containers if is_pinned and names.ACK_PINNING in given),
         )
 
 

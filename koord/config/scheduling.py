@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypeVar
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from koord.api import names
 from koord.api.meta import Json, Struct, convert
 from koord.api.slo import Count, Percent, Positive
 from koord.api.times import parse_duration
 from koord.config import lenient
+from koord.config.device_asks import DeviceArgs
+from koord.config.scoring import Scoring
 
 S = TypeVar("S", bound=Struct)
 Statistic = Literal["", "avg", "p50", "p90", "p95", "p99"]
@@ -25,11 +27,11 @@ def seconds_in(duration: str) -> float:
     return parse_duration(duration) if duration else 0.0
 
 
-def _check_duration(field: str, duration: str) -> None:
+def _check_duration(name: str, duration: str) -> None:
     try:
         seconds_in(duration)
     except ValueError as error:
-        raise ValueError(f"{field}: {error}") from None
+        raise ValueError(f"{name}: {error}") from None
 
 
 class AggregatedThresholds(Struct, frozen=True, kw_only=True):
@@ -97,6 +99,12 @@ class ReservationArgs(Struct, frozen=True, kw_only=True):
     gc_duration_seconds: Positive = 86_400
 
 
+class NumaArgs(Struct, frozen=True, kw_only=True):
+    default_bind: Literal["FullPCPUs", "SpreadByPCPUs"] = field(default="FullPCPUs", name="defaultCPUBindPolicy")
+    scoring_strategy: Scoring = Scoring()
+    numa_scoring_strategy: Scoring = Scoring()
+
+
 class _Plugin(Struct, frozen=True, kw_only=True):
     name: str = ""
     args: dict[str, Any] = {}
@@ -114,6 +122,8 @@ class _Document(_Profile, frozen=True, kw_only=True):
 class SchedulingConfig:
     load: LoadArgs
     reservations: ReservationArgs
+    numa: NumaArgs
+    devices: DeviceArgs
     warnings: tuple[str, ...] = ()
 
     @classmethod
@@ -131,12 +141,13 @@ class SchedulingConfig:
             return lenient.convert_at(lenient.normalize(given, target, warnings, name), target, name)
 
         load, reservations = read("LoadAwareScheduling", LoadArgs), read("Reservation", ReservationArgs)
+        numa, devices = read("NodeNUMAResource", NumaArgs), read("DeviceShare", DeviceArgs)
         maps = (load.usage_thresholds, load.prod_usage_thresholds, load.aggregated.usage_thresholds)
         warnings += unmeasured(*maps, load.resource_weights, load.estimated_scaling_factors, load.supported_resources)
         warnings += (f"plugin {name[:64]!r} is not the extender's, so its arguments are ignored" for name in blocks)
         if bool(load.aggregated.usage_thresholds) != bool(load.aggregated.usage_aggregation_type):
             warnings.append("aggregated filters only with both usageThresholds and usageAggregationType")
-        return cls(load, reservations, tuple(warnings))
+        return cls(load, reservations, numa, devices, tuple(warnings))
 
 
 def unmeasured(*named: dict[str, int] | tuple[str, ...]) -> list[str]:

@@ -7,18 +7,22 @@ from typing import NamedTuple, TypeVar
 
 from koord.api import names
 from koord.api.core import ConfigMap, Event
+from koord.api.device import Device
 from koord.api.meta import Json, Object, convert, decode
 from koord.api.placement import Constraints, TaintedNode
 from koord.api.report import Report, SeenMetric
 from koord.api.reservation import Reservation
+from koord.api.topology import NodeResourceTopology
 from koord.config import scheduling
 from koord.config.scheduling import SchedulingConfig
 from koord.kube.client import Client
 from koord.kube.errors import ApiError
 from scheduler import judge
+from scheduler.devices.inventory import Inventory
 from scheduler.judge import Judge
 from scheduler.ledger.holds import Hold
 from scheduler.ledger.ledger import Ledger
+from scheduler.ledger.machines import Machine
 from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Reader, SeenPod, Tenant
 from scheduler.state import LIVE
@@ -66,6 +70,10 @@ class Survey:
             ledger.see_node(room.name, room)
         for report in _digests(client.list_if_served(SeenMetric), Report.of):
             ledger.see_report(report.name, report)
+        for machine in _digests(client.list_if_served(NodeResourceTopology), Machine.of):
+            ledger.see_machine(machine.name, machine)
+        for inventory in _digests(client.list_if_served(Device), Inventory.of):
+            ledger.see_inventory(inventory.name, inventory)
         for hold in _digests(client.list_if_served(Reservation), Hold.of):
             ledger.see_reservation(hold)
         for page in client.pages(SeenPod, fields=LIVE):
@@ -112,7 +120,7 @@ def _from_the_pod(pod: Json, scheduler: str) -> Iterator[str]:
         f"{scheduler} says: {said}" if said else f"{scheduler} has not tried it yet; if that lasts, see whether it runs"
     )
     if scheduler != names.SCHEDULER:
-        yield f"load and Reservations count only for {names.SCHEDULER}"
+        yield f"load, Reservations, pinning and cards count only for {names.SCHEDULER}"
 
 
 def _last_words(client: Client, pod: Json) -> list[str]:

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 from koord.api.report import Report
 from koord.api.shape import Port, Quantities
+from scheduler.devices.inventory import Inventory
 from scheduler.ledger.holds import Hold
+from scheduler.ledger.machines import Machine
 from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Tenant
 
@@ -32,6 +34,8 @@ class Sums(NamedTuple):
 class Book:
     room: Room | None = None
     report: Report | None = None
+    machine: Machine | None = None
+    inventory: Inventory | None = None
     pods: dict[str, Tenant] = field(default_factory=dict)  # Bound or being bound, by UID.
     nominees: dict[str, Tenant] = field(default_factory=dict)
     holds: dict[str, Hold] = field(default_factory=dict)
@@ -40,7 +44,9 @@ class Book:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.room or self.report or self.pods or self.nominees or self.holds)
+        return not (
+            self.room or self.report or self.machine or self.inventory or self.pods or self.nominees or self.holds
+        )
 
     def supposing(self, *, gone: Collection[str] = (), added: Iterable[Tenant] = ()) -> "Book":
         pods = {uid: each for uid, each in self.pods.items() if uid not in gone} | {each.uid: each for each in added}

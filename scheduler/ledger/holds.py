@@ -1,17 +1,20 @@
 """A Reservation, as far as it bears on placement."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from koord.api import names
-from koord.api.meta import Struct
+from koord.api.classes import Priority
+from koord.api.meta import ObjectMeta, Struct
 from koord.api.placement import CORDON, untolerated
+from koord.api.pod import Pod
 from koord.api.reservation import Phase, Reservation, ReservationSpec
 from koord.api.shape import PODS, Port, Quantities, Shape, quantities_of
 from koord.api.times import parse_duration
 from koord.config import lenient
+from scheduler.ledger.allotments import Allotment, Wants
 from scheduler.ledger.claims import Claim
 from scheduler.ledger.tenants import Tenant
 
@@ -21,8 +24,13 @@ _ORDER_BOUND = 2**45  # Wide enough for a time in milliseconds.
 PLACEHOLDER, LEDGER = "Placeholder", "Ledger"
 
 
+class _Spec(Shape, frozen=True, kw_only=True):
+    priority_class_name: str = ""
+
+
 class Template(Struct, frozen=True, kw_only=True):
-    spec: Shape = Shape()
+    metadata: ObjectMeta = ObjectMeta()
+    spec: _Spec = _Spec()
 
 
 class _Options(Struct, frozen=True, kw_only=True):
@@ -40,8 +48,11 @@ class Hold(NamedTuple):
     order: int = 0
     uses_placeholder: bool = False
     problem: str = ""
-    node_name: str = ""  # These two once it is placed.
+    wants: Wants | None = None
+    node_name: str = ""  # These four once it is placed.
     allocatable: Quantities = {}  # With one of `pods`.
+    assigned: dict[str, str] = {}  # Its CPUs and devices, in the annotations that a pod would have.
+    allotment: Allotment | None = None
     is_offered: bool = False  # Its placeholders have made way.
 
     @classmethod
@@ -49,7 +60,7 @@ class Hold(NamedTuple):
         hold = cls(given, given.spec or ReservationSpec(template=None, owners=()))
         status = given.status
         if status.phase == Phase.AVAILABLE and status.node_name:
-            hold = hold._replace(node_name=status.node_name, allocatable=quantities_of(status.allocatable) | {PODS: 1})
+            hold = hold.at(status.node_name, quantities_of(status.allocatable) | {PODS: 1}, status.assigned)
         spec, problems = hold.spec, list[str]()
 
         def read(part: Callable[[], T], otherwise: T) -> T:
@@ -62,11 +73,16 @@ class Hold(NamedTuple):
         return hold._replace(
             expires_at=read(lambda: _expiry(given, spec), math.inf),
             ports=read(lambda: _ports(spec), frozenset()),
+            wants=read(lambda: _wants(given, spec), None),
             restricted=read(lambda: _restricted(given, spec), None),
             order=read(lambda: _order(given), 0),
             uses_placeholder=read(lambda: _mode(given), LEDGER) == PLACEHOLDER,
             problem=next(chain(problems, _problems(spec)), ""),
         )
+
+    def at(self, node: str, allocatable: Quantities, assigned: dict[str, str]) -> "Hold":
+        allotment = Allotment.of(assigned, allocatable.get("cpu", 0)) if assigned else None
+        return self._replace(node_name=node, allocatable=allocatable, assigned=assigned, allotment=allotment)
 
     @property
     def uid(self) -> str:
@@ -113,6 +129,23 @@ def _expiry(given: Reservation, spec: ReservationSpec) -> float:
 
 def _ports(spec: ReservationSpec) -> frozenset[Port]:
     return lenient.convert_at(spec.template or {}, Template, "spec.template").spec.host_ports()
+
+
+def _wants(given: Reservation, spec: ReservationSpec) -> Wants:
+    """CPUs that are pinned in ACK's way are no one's own, so there is nothing to hold."""
+    template, own = lenient.convert_at(spec.template or {}, Template, "spec.template"), given.metadata
+    labels = class_labels(template.spec.priority_class_name, template.metadata.labels | own.labels)
+    metadata = ObjectMeta(labels=labels, annotations=template.metadata.annotations | own.annotations)
+    wants = Wants.of(Pod(metadata=metadata, spec=template.spec), template.spec.requests())
+    if wants.problem:
+        raise ValueError(f"spec.template: {wants.problem}")
+    return wants._replace(pinning=wants.pinning._replace(shared=(), listed=()))
+
+
+def class_labels(priority_class_name: str, given: Mapping[str, str]) -> dict[str, str]:
+    """For a template, which no API server has given its priority."""
+    labels = {names.PRIORITY_CLASS: priority_class_name} if priority_class_name in tuple(Priority) else {}
+    return labels | {key: given[key] for key in (names.QOS_CLASS, names.PRIORITY_CLASS) if key in given}
 
 
 def _restricted(given: Reservation, spec: ReservationSpec) -> tuple[str, ...] | None:

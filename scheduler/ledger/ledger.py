@@ -3,8 +3,10 @@
 from collections.abc import Callable
 
 from koord.api.report import Report
+from scheduler.devices.inventory import Inventory
 from scheduler.ledger.book import Book
 from scheduler.ledger.holds import Hold
+from scheduler.ledger.machines import Machine
 from scheduler.ledger.nodes import Room
 from scheduler.ledger.tenants import Tenant
 
@@ -30,6 +32,14 @@ class Ledger:
 
     def see_report(self, name: str, report: Report | None) -> None:
         self._open(name).report = report
+        self.touch(name)
+
+    def see_machine(self, name: str, machine: Machine | None) -> None:
+        self._open(name).machine = machine
+        self.touch(name)
+
+    def see_inventory(self, name: str, inventory: Inventory | None) -> None:
+        self._open(name).inventory = inventory
         self.touch(name)
 
     def see_pod(self, pod: Tenant) -> None:
@@ -68,7 +78,7 @@ class Ledger:
         """A status that is behind the ledger undoes neither a placement nor an end."""
         self.reservations[hold.uid], known = hold, self.holds.get(hold.uid)
         if known:
-            hold = hold._replace(node_name=known.node_name, allocatable=known.allocatable, is_offered=known.is_offered)
+            hold = hold.at(known.node_name, known.allocatable, known.assigned)._replace(is_offered=known.is_offered)
         if hold.is_finished:
             self._release(hold.uid)
         elif known or (hold.node_name and hold.uid not in self.ended):
@@ -78,9 +88,9 @@ class Ledger:
                     self._use_up(pod)
         self._tell(hold.uid)
 
-    def place(self, probe: Tenant, node: str) -> None:
+    def place(self, probe: Tenant, node: str, assigned: dict[str, str]) -> None:
         """Owners are kept out of it until its status says where it is, or a crash could place it twice."""
-        self._keep(self.reservations[probe.stands_for]._replace(node_name=node, allocatable=dict(probe.needs.requests)))
+        self._keep(self.reservations[probe.stands_for].at(node, dict(probe.needs.requests), assigned))
 
     def offer(self, uid: str, *, is_offered: bool) -> None:
         if (hold := self.holds.get(uid)) and hold.is_offered != is_offered:

@@ -10,6 +10,7 @@ from koord.api.meta import decode
 from koord.api.shape import Quantities, quantities_of
 from koord.config import lenient, third_parties
 from koord.config.scheduling import NodeThresholds, unmeasured
+from scheduler.ledger.machines import Policies
 
 _LENT = (*names.BATCH, *names.MID)
 
@@ -22,6 +23,8 @@ class Room(NamedTuple):
     size: Amounts  # What its use is a share of.
     thresholds: NodeThresholds = NodeThresholds()
     remarks: tuple[str, ...] = ()
+    policies: Policies = Policies()
+    is_amplified: bool = False  # It states more CPU than it has.
 
     @classmethod
     def of(cls, node: Node, _before: "Room | None" = None) -> "Room":
@@ -42,7 +45,19 @@ class Room(NamedTuple):
         )
         remarks += (f"annotation {names.USAGE_THRESHOLDS}: {each}" for each in unmeasured(*maps))
         allocatable = advertised | lent if (lent := _lent(node, advertised)) else advertised
-        return cls(node.name, node.metadata.uid, allocatable, advertised, size, thresholds, tuple(remarks))
+        policies = Policies.of(node.metadata.labels, node.metadata.annotations, remarks)
+        is_amplified = 0 < size.millicores < advertised.get("cpu", 0)
+        return cls(
+            node.name,
+            node.metadata.uid,
+            allocatable,
+            advertised,
+            size,
+            thresholds,
+            tuple(remarks),
+            policies,
+            is_amplified,
+        )
 
 
 def _lent(node: Node, advertised: Quantities) -> dict[str, int]:

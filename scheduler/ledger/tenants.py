@@ -17,6 +17,7 @@ from koord.api.pod import Pod, Resources
 from koord.api.reservation import Allocated
 from koord.api.shape import PODS, Port, Shape
 from koord.config.scheduling import DEFAULT_FACTORS, Factor, LoadArgs
+from scheduler.ledger.allotments import Allotment, Wants
 from scheduler.ledger.claims import Claim
 
 T = TypeVar("T")
@@ -58,6 +59,10 @@ class Needs(NamedTuple):
     estimate: Amounts = ZERO  # Of what it will use.
     is_prod: bool = True
 
+    @property
+    def millicores(self) -> int:
+        return next((amount for name, amount in self.requests if name == "cpu"), 0)
+
 
 class Tenant(msgspec.Struct, frozen=True, kw_only=True):
     key: str
@@ -76,7 +81,9 @@ class Tenant(msgspec.Struct, frozen=True, kw_only=True):
     estimated_until: float = 0.0  # A report from before then counts it by its estimate.
     draws_on: str = ""  # The UID of the Reservation that it was given.
     stands_for: str = ""  # The UID of the Reservation whose probe or placeholder it is.
+    allotment: Allotment | None = None
     # Only until it is bound.
+    wants: Wants | None = None
     metadata: ObjectMeta | None = None
     claim: Claim | None = None
     remarks: tuple[str, ...] = ()  # On annotations that are ignored.
@@ -127,10 +134,12 @@ class Reader(NamedTuple):
         is_ours = pod.spec.scheduler_name == self.scheduler_name
         waits = is_ours and not node
         stands_for = labels.get(names.STANDS_FOR, "") if metadata.namespace == self.own_namespace else ""
+        needs = _needs(msgspec.json.encode(shape), *classed, factors["cpu"], factors["memory"])
+        whole = Pod(metadata=metadata, spec=pod.spec)
         return Tenant(
             key=pod.key,
             uid=metadata.uid,
-            needs=_needs(msgspec.json.encode(shape), *classed, factors["cpu"], factors["memory"]),
+            needs=needs,
             node_name=node,
             priority=_LOWEST if stands_for and pod.spec.preemption_policy == "Never" else pod.spec.priority or 0,
             is_ours=is_ours,
@@ -144,6 +153,8 @@ class Reader(NamedTuple):
             estimated_until=ready_at + after_ready if ready_at else after_scheduled and scheduled_at + after_scheduled,
             draws_on=_drawn_on(metadata) if node and is_ours else "",
             stands_for=stands_for,
+            allotment=Allotment.of_pod(whole, needs.millicores) if node else None,
+            wants=Wants.of(whole, dict(needs.requests)) if waits else None,
             metadata=replace(metadata, resource_version="") if waits else None,
             claim=Claim.of(metadata) if waits else None,
             remarks=tuple(remarks) if waits else (),

@@ -1,7 +1,7 @@
 """What a module is. Filter, prioritize, preempt, bind and `koordctl explain` all run the same ones, in order."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
@@ -33,6 +33,7 @@ class Trial:
     reservation: Standing | None = None  # The one that the pod draws on.
     is_covered: bool = False  # That has all the CPU and memory that the pod requests.
     annotations: dict[str, str] = field(default_factory=dict)  # For the Binding.
+    allot: Callable[[], dict[str, str]] = dict  # Gives those for its CPUs and devices, which take longer to work out.
 
 
 class Module(Protocol[Terms]):

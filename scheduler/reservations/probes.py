@@ -5,11 +5,10 @@ from itertools import product
 from typing import Any
 
 from koord.api import names, quantity
-from koord.api.classes import Priority
 from koord.api.meta import Json, ObjectMeta, Struct, convert
 from koord.api.shape import PODS, Port, Quantities, Shape
 from koord.config.scheduling import ReservationArgs
-from scheduler.ledger.holds import Hold
+from scheduler.ledger.holds import Hold, class_labels
 
 PRIORITY_CLASS = "koord-reservation"  # High, so that no one preempts a placeholder, and it preempts no one.
 _NO_IMAGE = "never-pulled"
@@ -72,9 +71,8 @@ def probe(
     hold: Hold, template: Template, volume_terms: Sequence[Sequence[Json]], args: ReservationArgs, image: str
 ) -> Json:
     """It takes only what bears on placement, so no Service, controller or budget counts it. Raises ValueError."""
-    spec, given = template.spec, template.metadata.labels | hold.source.metadata.labels
-    labels = {names.PRIORITY_CLASS: spec.priority_class_name} if spec.priority_class_name in tuple(Priority) else {}
-    labels |= {key: given[key] for key in (names.QOS_CLASS, names.PRIORITY_CLASS) if key in given}
+    spec = template.spec
+    labels = class_labels(spec.priority_class_name, template.metadata.labels | hold.source.metadata.labels)
     pinned = [[{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [spec.node_name]}]}]]
     try:
         affinity = _affinity(template, [*volume_terms, *pinned * bool(spec.node_name)])

@@ -26,6 +26,7 @@ def available(hold: Hold, owners: Sequence[Tenant], left_out: Sequence[str]) -> 
         phase=Phase.AVAILABLE.value,
         node_name=hold.node_name,
         allocatable=_listed(hold.allocatable),
+        assigned=hold.assigned,
         conditions=(_condition("Scheduled", True, "Scheduled"), ready, *_gaps(left_out)),
     )
     return _owned_by(placed, owners)

@@ -194,6 +194,11 @@ spec:
                   - type: integer
                   - type: string
                   x-kubernetes-int-or-string: true
+              assigned:
+                description: Its CPUs and devices, as a pod's annotations have them.
+                type: object
+                additionalProperties:
+                  type: string
               currentOwners:
                 type: array
                 items:

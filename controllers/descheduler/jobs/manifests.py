@@ -11,6 +11,7 @@ from koord.api import names
 from koord.api.meta import Json, OwnerReference, convert, to_json
 from koord.api.migration import ReservationOptions
 from koord.api.times import format_duration
+from koord.config import device_asks, pinning
 
 COMPONENT = "koord-descheduler"
 _CREATED_BY = {"app.kubernetes.io/created-by": COMPONENT}
@@ -90,7 +91,11 @@ def _template(pod: Json) -> Json:
         for term in (*rules.get(_REQUIRED, ()), *(each["podAffinityTerm"] for each in rules.get(_PREFERRED, ()))):
             for key in ("matchLabelKeys", "mismatchLabelKeys"):  # The API server has worked them into the selector.
                 term.pop(key, None)
-    return {"metadata": _only(pod["metadata"], ("namespace", "labels")), "spec": spec}
+    asks = _only(pod["metadata"].get("annotations") or {}, (*pinning.ANNOTATIONS, *device_asks.ANNOTATIONS))
+    return {
+        "metadata": _only(pod["metadata"] | {"annotations": asks}, ("namespace", "labels", "annotations")),
+        "spec": spec,
+    }
 
 
 def _affinity(affinity: Json, record: Record) -> Json:

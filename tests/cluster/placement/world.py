@@ -9,13 +9,16 @@ from datetime import UTC, datetime
 
 from koord.api import names
 from koord.api.core import Event, Node
+from koord.api.device import Device
 from koord.api.nodemetric import NodeMetric
 from koord.api.pod import Pod
 from koord.api.reservation import Reservation
+from koord.api.topology import NodeResourceTopology
 from koord.kube.client import path_of
 from koord.kube.errors import ConflictError
 from tests.builders import container, pod_in
 from tests.cluster.actions import OURS
+from tests.placing import raw_topology
 from tests.support import eventually
 
 OWNER = {"app": "owner"}
@@ -51,7 +54,7 @@ class World:
     def clear(self):
         with ThreadPoolExecutor(8) as pool:  # The API server deletes a collection one by one.
             list(pool.map(self.client.delete, self.client.list_all(Pod, self.namespace).items))
-        for kind in (Reservation, Node):
+        for kind in (Reservation, NodeResourceTopology, Device, Node):
             self.delete(kind)
 
     def node(self, name="node", *, cpu=10, used="0", labels=None, annotations=None):
@@ -66,6 +69,10 @@ class World:
         self._heartbeat(name)
         self.patch(Node, name, {"spec": {"taints": None}})
         return name
+
+    def topology(self, node, cpus=None, **fields):
+        """As `raw_topology` makes it."""
+        self.client.create(NodeResourceTopology, raw_topology(node, cpus, **fields))
 
     def _heartbeat(self, node):
         ready = {"type": "Ready", "status": "True", "lastHeartbeatTime": moment(0)}
