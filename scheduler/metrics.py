@@ -14,6 +14,7 @@ from scheduler.state import State
 
 REQUESTS = Summary("koord_extender_request_seconds", "Calls from the scheduler.", ["verb"])
 BINDS = Counter("koord_extender_binds", "Calls to bind.", ["result"])
+ALLOTMENTS = Counter("koord_extender_allotments", "Pods that were bound with CPUs or zones, or with devices.", ["kind"])
 VETOES = Counter("koord_extender_preemption_vetoes", "Nodes on which no pod may be preempted for another.")
 
 

@@ -18,11 +18,9 @@ QPS = 5000  # None of them comes near it. The extender has no limit of its own.
 LOAD_ARGS = {"nodeMetricExpirationSeconds": 86_400}  # Each node reports once.
 ADDON = render_addon({"kubernetesVersion": KUBERNETES_VERSION})
 UPSTREAM_KINDS = (
-    ("scheduling.koordinator.sh", "Device", False, ""),
     ("scheduling.koordinator.sh", "ClusterNetworkTopology", False, "clusternetworktopologies"),
     ("scheduling.sigs.k8s.io", "ElasticQuota", True, ""),
     ("scheduling.sigs.k8s.io", "PodGroup", True, ""),
-    ("topology.node.k8s.io", "NodeResourceTopology", False, "noderesourcetopologies"),
 )
 # Starts the scheduler itself, once the pods are there.
 Start = Callable[[], AbstractContextManager[int]]

@@ -98,7 +98,7 @@ class Fitting:
     def _free(self) -> dict[int, dict[str, int]]:
         gone, found = self.withheld | self.taken.exclusive, {}
         for zone, size in self.sizes.items():
-            used = self.taken.amounts.get(zone, {})
+            used: Quantities = self.taken.amounts.get(zone, {})
             found[zone] = {name: max(0, amount - used.get(name, 0)) for name, amount in size.items()}
             found[zone]["cpu"] = max(0, found[zone]["cpu"] - 1000 * (self.layout.zones[zone] & gone).bit_count())
         return found

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple, TypeVar
 
 from koord.api import names, topology
+from koord.api.core import Node
 from koord.api.cpuset import mask_of
+from koord.api.device import Published
 from koord.api.meta import decode
 from koord.api.shape import Quantities, quantities_of
 from koord.api.topology import KubeletPolicy, NodeResourceTopology, PodCpus
@@ -29,18 +31,23 @@ class Policies(NamedTuple):
     for_devices: tuple[tuple[str, str], ...] = ()
 
     @classmethod
-    def of(cls, labels: Mapping[str, str], annotations: Mapping[str, str], remarks: list[str]) -> "Policies":
+    def of(cls, node: Node, remarks: list[str]) -> "Policies":
+        labels, annotations = node.metadata.labels, node.metadata.annotations
+
         def read(key: str, known: Mapping[str, T]) -> T | None:
             if (text := labels.get(key, "")) and text not in known:
                 remarks.append(f"label {key} is ignored: {text!r} is none of {', '.join(known)}")
             return known.get(text)
 
+        for_devices = {key: labels[key] for key in _DEVICE_LABELS if key in labels}
+        if names.ACK_GPU_SCHEDULE in labels and names.ACK_GPU not in Published.of(node).resources:
+            del for_devices[names.ACK_GPU_SCHEDULE]  # Then the resource is a device plugin's.
         return cls(
             read(names.CPU_BIND_POLICY, _BINDS),
             read(names.NUMA_STRATEGY, _PACKS),
             read(names.NUMA_POLICY, _NUMAS),
             sum(1 << each for each in withheld_cpus(annotations)),
-            tuple((key, labels[key]) for key in _DEVICE_LABELS if key in labels),
+            tuple(for_devices.items()),
         )
 
 

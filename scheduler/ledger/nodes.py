@@ -45,7 +45,7 @@ class Room(NamedTuple):
         )
         remarks += (f"annotation {names.USAGE_THRESHOLDS}: {each}" for each in unmeasured(*maps))
         allocatable = advertised | lent if (lent := _lent(node, advertised)) else advertised
-        policies = Policies.of(node.metadata.labels, node.metadata.annotations, remarks)
+        policies = Policies.of(node, remarks)
         is_amplified = 0 < size.millicores < advertised.get("cpu", 0)
         return cls(
             node.name,

@@ -11,12 +11,12 @@ from msgspec import structs
 from koord.api import names
 from koord.api.shape import Quantities, show
 from koord.config.device_asks import DeviceArgs, DeviceAsk
-from koord.config.pinning import Apart, Bind, Numa, Pinning
+from koord.config.pinning import Apart, Numa, Pinning
 from koord.config.scheduling import NumaArgs
 from koord.config.scoring import Scoring
 from scheduler.cpus.fitting import Devices, Fit, Fitting
-from scheduler.cpus.layout import Layout, around
-from scheduler.cpus.picking import Manner
+from scheduler.cpus.layout import around
+from scheduler.cpus.rules import Rules
 from scheduler.devices import shares
 from scheduler.devices.choice import Choice, choose
 from scheduler.devices.shares import Shares
@@ -31,21 +31,12 @@ from scheduler.modules.base import Objection, Trial
 _WEIGHTS = dict.fromkeys(names.NATIVE, 1)
 _NO_MACHINE = Machine("", problem="its agent has not reported a NodeResourceTopology")
 _NOTHING, _PLAIN = Allotment(), Pinning()
-_CONFLICT = "node(s) had a policy that contradicts the pod's"
 
 
 class Terms(NamedTuple):
     wants: Wants
     requests: tuple[tuple[str, int], ...]
     millicores: int
-
-
-class _Rules(NamedTuple):
-    """The pod's and the node's together."""
-
-    asked: Pinning
-    manner: Manner | None
-    numa: Numa
 
 
 @dataclass(eq=False)
@@ -64,12 +55,12 @@ class Hardware:
         is_plain = wants.pinning == _PLAIN and wants.devices is None
         if is_plain and not (room.policies.bind or room.policies.numa) and machine.numa is Numa.NONE:
             return _overdrawn(terms, 0, trial) if room.is_amplified else None
-        if isinstance(rules := self._rules(terms, trial, machine), Objection):
+        if isinstance(rules := Rules.of(wants, terms.millicores, room.policies, machine, self.args), Objection):
             return rules
         if room.is_amplified and (why := _overdrawn(terms, terms.millicores if rules.manner else 0, trial)):
             return why
         objection = None
-        for fitting, devices in self._attempts(terms, rules, trial, machine):
+        for fitting, devices in self._attempts(terms, rules, trial):
             found = fitting.fit(rules.numa) if fitting else _devices_only(devices)
             if isinstance(found, Fit):
                 # A pod that asks for nothing would otherwise be drawn to the nodes that have a policy.
@@ -79,38 +70,12 @@ class Hardware:
             objection = found
         return objection
 
-    def _rules(self, terms: Terms, trial: Trial, machine: Machine) -> _Rules | Objection:
-        asked, policies = terms.wants.pinning, trial.room.policies
-        numa = policies.numa or machine.numa
-        if Numa.NONE not in (numa, asked.numa) and numa is not asked.numa:
-            return Objection(_CONFLICT, f"its NUMA policy is {numa}, and the pod's {asked.numa}")
-        numa = asked.numa if numa is Numa.NONE else numa
-        is_pinned = asked.is_pinned or bool(policies.bind and terms.millicores and not asked.shared)
-        forced = policies.bind or (Bind.FULL if machine.wants_whole_cores else None)
-        bind = asked.bind if asked.bind in (Bind.FULL, Bind.SPREAD) else Bind(self.args.default_bind)
-        if is_pinned and forced and asked.is_required and asked.bind not in (forced, Bind.DEFAULT):
-            return Objection(_CONFLICT, f"it binds by {forced}, and the pod requires {asked.bind}")
-        if machine.layout is None:
-            is_needed = is_pinned or asked.shared or numa in (Numa.RESTRICTED, Numa.SINGLE)
-            return Objection("node(s) had no CPU topology", machine.problem) if is_needed else _Rules(asked, None, numa)
-        manner = Manner(forced or bind, bool(forced) or asked.is_required) if is_pinned else None
-        if manner and (why := _uneven(terms.millicores, manner, machine.layout, is_asked=asked.is_pinned)):
-            return why
-        if machine.kubelet_pins and terms.wants.suits_kubelet:
-            if asked.is_pinned and asked.is_required and not machine.wants_whole_cores:
-                return Objection(_CONFLICT, f"its kubelet would pin the pod itself, and not surely by {bind}")
-            return _Rules(asked._replace(shared=()), None, Numa.NONE)  # Two that pin one container fight.
-        return _Rules(asked, manner, numa)
-
-    def _attempts(
-        self, terms: Terms, rules: _Rules, trial: Trial, machine: Machine
-    ) -> Iterator[tuple[Fitting | None, Devices]]:
+    def _attempts(self, terms: Terms, rules: Rules, trial: Trial) -> Iterator[tuple[Fitting | None, Devices]]:
         """An owner first tries what its Reservation holds, and nothing else."""
         standing = trial.reservation
         held = (standing and remainder(standing)) or _NOTHING
-        taken = Occupancy.of(trial.book, uid := standing.hold.uid if standing else "")
-        devices = self._devices(terms.wants.devices, trial, uid)
-        fitting = machine.layout and self._fitting(terms, rules, trial, machine, machine.layout, taken, devices, held)
+        devices = self._devices(terms.wants.devices, trial, _own(trial))
+        fitting = self._fitting(terms, rules, trial, devices, held)
         if not (standing and (whole := standing.hold.allotment)):
             yield fitting, devices
             return
@@ -121,17 +86,10 @@ class Hardware:
         devices = own if any("gpu" in name or name in (names.RDMA, names.FPGA) for name in bound) else devices
         yield fitting and replace(fitting, devices=devices, only_cpus=cpus if "cpu" in bound else -1), devices
 
-    def _fitting(
-        self,
-        terms: Terms,
-        rules: _Rules,
-        trial: Trial,
-        machine: Machine,
-        layout: Layout,
-        taken: Occupancy,
-        devices: Devices,
-        held: Allotment,
-    ) -> Fitting:
+    def _fitting(self, terms: Terms, rules: Rules, trial: Trial, devices: Devices, held: Allotment) -> Fitting | None:
+        if (machine := trial.book.machine) is None or (layout := machine.layout) is None:
+            return None
+        taken = Occupancy.of(trial.book, _own(trial))
         policies, scoring, manner = trial.room.policies, self.args.numa_scoring_strategy, rules.manner
         if policies.packs not in (None, scoring.packs):
             scoring = structs.replace(scoring, type="MostAllocated" if policies.packs else "LeastAllocated")
@@ -152,7 +110,7 @@ class Hardware:
             stock = book.memo[key] = Stock.of(book.inventory, taken.devices, advertised=room.advertised, labels=labels)
         return cache(partial(choose, ask, stock if only is None else stock.within(only), self.device_args))
 
-    def _score(self, terms: Terms, rules: _Rules, trial: Trial, fitting: Fitting | None, fit: Fit) -> int:
+    def _score(self, terms: Terms, rules: Rules, trial: Trial, fitting: Fitting | None, fit: Fit) -> int:
         by_devices, scoring = fit.devices.score if fit.devices else 0, self.args.scoring_strategy
         if terms.wants.pinning == _PLAIN:
             return by_devices
@@ -161,6 +119,10 @@ class Hardware:
         used = trial.book.sums().used
         wanted = {name: used.get(name, 0) + amount for name, amount in terms.requests}
         return by_devices + _rate(scoring, {**used, **wanted}, trial.room.allocatable)
+
+
+def _own(trial: Trial) -> str:
+    return trial.reservation.hold.uid if trial.reservation else ""
 
 
 def _rate(scoring: Scoring, used: Quantities, total: Quantities) -> int:
@@ -175,22 +137,10 @@ def _devices_only(devices: Devices) -> Fit | Objection:
     return found if isinstance(found := devices(None), Objection) else Fit((), found)
 
 
-def _uneven(millicores: int, manner: Manner, layout: Layout, *, is_asked: bool) -> Objection | None:
-    if millicores % 1000 and not is_asked:
-        detail = f"its label {names.CPU_BIND_POLICY} pins every pod, and this one requests {show('cpu', millicores)}"
-        return Objection("node(s) took only requests for whole CPUs", detail)
-    if manner.is_required and manner.bind is Bind.FULL and millicores // 1000 % layout.width:
-        detail = f"{Bind.FULL} is required, and {millicores // 1000} CPUs do not fill cores of {layout.width} threads"
-        return Objection("node(s) took only requests for whole cores", detail)
-    return None
-
-
 def _overdrawn(terms: Terms, pinned_millicores: int, trial: Trial) -> Objection | None:
     """A node that overstates its CPU cannot overstate a pinned one, which so costs that much more."""
     used, reserved, _ = trial.book.sums()
-    pinned = (
-        1000 * Occupancy.of(trial.book, trial.reservation.hold.uid if trial.reservation else "").exclusive.bit_count()
-    )
+    pinned = 1000 * Occupancy.of(trial.book, _own(trial)).exclusive.bit_count()
     stated, real = trial.room.allocatable["cpu"], trial.room.size.millicores
     kept = reserved.get("cpu", 0) - (trial.reservation.remaining.get("cpu", 0) if trial.reservation else 0)
     surcharge = (pinned + pinned_millicores) * (stated - real) // real
@@ -205,7 +155,7 @@ def _overdrawn(terms: Terms, pinned_millicores: int, trial: Trial) -> Objection 
     return Objection("Insufficient amplified cpu", detail)
 
 
-def _annotations(rules: _Rules, fitting: Fitting | None, fit: Fit) -> dict[str, str]:
+def _annotations(rules: Rules, fitting: Fitting | None, fit: Fit) -> dict[str, str]:
     written = shares.annotations_of(fit.devices.shares) if fit.devices and fit.devices.shares else {}
     if fitting is None or not (rules.manner or rules.asked.shared or fit.zones):
         return written

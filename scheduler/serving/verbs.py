@@ -9,6 +9,7 @@ from itertools import filterfalse
 import msgspec
 from msgspec import Raw
 
+from koord.api import names
 from koord.kube.events import Notice, Recorder
 from scheduler import metrics
 from scheduler.commit import PROBE_PLACED, commit, may_preempt
@@ -19,6 +20,7 @@ from scheduler.state import State
 
 _LAST_BIND_SECONDS = 0.02
 _MAX_OFFERED = 4096
+_ALLOTTED = {"cpus": names.RESOURCE_STATUS, "devices": names.DEVICE_ALLOCATED}
 
 
 class _Wire(msgspec.Struct, rename="pascal"):
@@ -127,6 +129,9 @@ class Verbs:
         if annotations is None:
             return _bound("", "repeated")
         error = self._binder.bind(pod, request.node, annotations)
+        for kind, key in () if error else _ALLOTTED.items():
+            if annotations.get(key, "{}") != "{}":
+                metrics.ALLOTMENTS.labels(kind).inc()
         return _bound(error, "failed" if error else "bound")
 
     def _offer(self, pod: Tenant) -> None:

@@ -7,6 +7,7 @@ from koord.api import names
 from koord.api.cpuset import parse_cpuset
 from koord.api.pod import Pod
 from tests.cluster.placement.world import OWNER, UNLIMITED, drawn_on
+from tests.support import koordctl
 
 LSE = {names.QOS_CLASS: "LSE"}
 ONE_ZONE = {names.NUMA_SPEC: '{"numaTopologyPolicy": "SingleNUMANode"}'}
@@ -21,7 +22,7 @@ def cpus_of(world, pod):
     return cpuset(world.get(pod)["metadata"]["annotations"])
 
 
-def test_a_pod_waits_for_the_topology_and_then_for_a_zone(world, koordctl):
+def test_a_pod_waits_for_the_topology_and_then_for_a_zone(world):
     node = world.node(cpu=24, annotations=UNLIMITED)
     world.waits(first := world.pod("first", "8", labels=LSE, annotations=ONE_ZONE), "no CPU topology")
     world.topology(node)
