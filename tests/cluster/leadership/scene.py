@@ -5,11 +5,15 @@ from collections import Counter
 
 from koord.api import names
 from koord.api.core import Node
+from koord.api.device import Device
 from koord.api.pod import Pod
 from koord.api.reservation import Reservation
+from koord.api.topology import NodeResourceTopology
 from koord.kube.client import path_of
 from tests.builders import container, pod_in
+from tests.cards import eight_cards, raw_device
 from tests.cluster.actions import OURS
+from tests.placing import cpus_of, raw_topology
 from tests.support import eventually, kubectl
 
 NAMESPACE, RESERVATION = "default", "kept"
@@ -24,9 +28,21 @@ class Scene:
 
     def add_nodes(self, **cpus):
         for name, count in cpus.items():
-            room = {"cpu": str(count), "memory": "100Gi", "pods": "110"}
+            room = {"cpu": str(count), "memory": "100Gi", "pods": "110", names.GPU_RATIO: "100k"}
             metadata = {"name": name, "labels": {"door": "open"}}
             self._client.create(Node, {"metadata": metadata, "status": {"capacity": room, "allocatable": room}})
+
+    def add_hardware(self, node):
+        """Eight CPUs, and eight cards."""
+        self._client.create(NodeResourceTopology, raw_topology(node, cpus_of(cores=2)))
+        self._client.create(Device, raw_device(eight_cards(), name=node))
+
+    def add_pinned_pods(self, *pod_names):
+        """Each has a card too. The node's totals of those are left far too large."""
+        for name in pod_names:
+            fields = {"name": name, "schedulerName": names.SCHEDULER, "tolerations": _ANYWHERE}
+            app = container(limits={"cpu": "1", names.GPU_RATIO: "100"})
+            self._client.create(Pod, pod_in(NAMESPACE, app, labels={names.QOS_CLASS: "LSE"}, **fields))
 
     def reserve(self, node, cpus, *, once):
         pod = {"nodeName": node, "tolerations": _ANYWHERE, "containers": [container(requests={"cpu": str(cpus)})]}
@@ -71,7 +87,8 @@ class Scene:
     def clear(self):
         for path in (path_of(Reservation.KIND), *(path_of(Pod.KIND, each) for each in (NAMESPACE, OURS))):
             self._client.send("DELETE", path, body={"gracePeriodSeconds": 0})
-        self._client.send("DELETE", path_of(Node.KIND))
+        for kind in (NodeResourceTopology, Device, Node):
+            self._client.send("DELETE", path_of(kind.KIND))
 
 
 def numbered(prefix, count):

@@ -1,9 +1,11 @@
 """What becomes of a bind whose Binding is late or lost, or whose extender dies."""
 
+import json
 import time
 
 import pytest
 
+from koord.api import names
 from tests.cluster.leadership.scene import numbered
 from tests.support import eventually
 
@@ -31,6 +33,30 @@ def test_an_extender_killed_between_ledger_and_binding_leaks_and_double_books_no
     assert scene.tally() == {"a": 4, "b": 4}
     assert (owner == "first-owner", "first-stranger" in scene.bound()) == (arrives, arrives)
     assert [each["name"] for each in scene.reservation()["currentOwners"]] == [owner]
+
+
+def test_a_killed_extender_gives_no_cpu_or_card_twice(scene, start):
+    scene.add_nodes(a=100)
+    scene.add_hardware("a")
+    pair = start()
+    scene.add_pinned_pods(*numbered("early", 3))
+    eventually(lambda: len(scene.bound()) == 3)
+    assert pair.metric("allotments_total", kind="cpus") == pair.metric("allotments_total", kind="devices") == 3
+    pair.wire.stall()
+    scene.add_pinned_pods(*numbered("caught", 2))
+    eventually(lambda: len(pair.wire.stalled) == 2)
+
+    pair.extender.kill()
+    pair.extender.wait()
+    scene.add_pinned_pods(*numbered("late", 6))
+    pair.start_extender()
+    pair.wait_for("leading")
+    pair.wire.deliver()
+
+    eventually(lambda: len(scene.bound()) >= 8 and pair.metric("waiting_pods") == 3)
+    given = [each.metadata.annotations for each in scene.pods() if each.spec.node_name]
+    assert sorted(json.loads(each[names.RESOURCE_STATUS])["cpuset"] for each in given) == list("01234567")
+    assert sorted(each[names.GPU_MINORS] for each in given) == list("01234567")
 
 
 @pytest.mark.parametrize(
