@@ -1,11 +1,14 @@
 """The simulated nodes, pods and reports, at the sizes that real ones have."""
 
+import json
 import time
 
+from koord.api import names
 from koord.api.meta import Json
 from koord.api.times import format_time
 
 PODS_FOR_EACH_NODE = 30
+NODES_FOR_EACH_WITH_CARDS = 5
 NAMESPACE = "default"
 _SHAPES = 500  # Pods of this many different workloads.
 _TIME = "2030-01-01T00:00:00Z"
@@ -35,6 +38,21 @@ def node(number: int) -> Json:
         "metadata": {"name": name, "labels": labels, "annotations": {"node.alpha.kubernetes.io/ttl": "0"}},
         "status": {"capacity": capacity, "allocatable": capacity | {"cpu": "63"}, "images": images},
     }
+
+
+def topology(number: int) -> Json:
+    cpus = [{"id": n, "core": n % 16, "socket": n // 16 % 2, "node": n // 16 % 2} for n in range(64)]
+    annotations = {names.CPU_TOPOLOGY: json.dumps({"detail": cpus})}
+    return {"metadata": {"name": node_name(number), "annotations": annotations}, "zones": []}
+
+
+def device(number: int) -> Json:
+    resources = {names.GPU_CORE: "100", names.GPU_RATIO: "100", names.GPU_MEMORY: "80Gi"}
+    cards = [
+        {"type": "gpu", "id": f"GPU-{number:034}-{n}", "minor": n, "health": True, "resources": resources}
+        for n in range(8)
+    ]
+    return {"metadata": {"name": node_name(number)}, "spec": {"devices": cards}}
 
 
 def pod(node_number: int, position: int) -> Json:

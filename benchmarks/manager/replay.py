@@ -39,6 +39,9 @@ class Store:
             self.put("nodes", cluster.node(number), "ADDED")
             metric = {"metadata": {"name": cluster.node_name(number)}, "status": cluster.report(number, 2000, 0)}
             self.put("nodemetrics", metric, "ADDED")
+            self.put("noderesourcetopologies", cluster.topology(number), "ADDED")
+            if number % cluster.NODES_FOR_EACH_WITH_CARDS == 0:
+                self.put("devices", cluster.device(number), "ADDED")
 
     def put(self, plural: str, body: Json, change: str) -> bytes:
         with self.changed:

@@ -38,6 +38,10 @@ def is_ours(stored: Device) -> bool:
     return all(each.id.startswith(_UUID_PREFIX) for each in cards_in(stored))
 
 
+def has_our_label(stored: Device | None) -> bool:
+    return stored is not None and stored.metadata.labels.get(names.MANAGED_BY) == names.MANAGER
+
+
 def cards_in(stored: Device | None) -> list[DeviceInfo]:
     return [each for each in stored.spec.devices if each.type == device.GPU] if stored else []
 

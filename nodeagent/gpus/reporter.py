@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 
 from prometheus_client import Gauge
 
-from koord.api import device
 from koord.api.device import Device, DeviceInfo, DeviceTopology
 from koord.api.meta import Object
 from koord.api.nodemetric import Feature
@@ -73,7 +72,7 @@ class DeviceReporter:
         """The gate is off, or the cards have been taken out."""
         try:
             stored = self._client.get(Device, self._name)
-            is_listed = stored and listing.is_ours(stored) and device.VENDOR in stored.metadata.labels
+            is_listed = stored and listing.has_our_label(stored) and listing.is_ours(stored)
             if stored and is_listed and (patch := listing.patch_for(stored, node, [], None)):
                 self._client.patch(stored, patch)
             self._is_withdrawn = True
@@ -98,7 +97,8 @@ class DeviceReporter:
         elif stored and not listing.is_ours(stored):
             problems.append("another exporter lists GPUs in the node's Device, so it is left as it is")
         else:
-            outage = driver.fault if driver.is_down(now) else ""
+            # Our want of a driver says nothing of cards that someone else has listed.
+            outage = driver.fault if driver.is_down(now) and (driver.reading or listing.has_our_label(stored)) else ""
             facts = listing.Facts(self._places, reading, outage, driver.xids, *_times())
             cards = listing.entries(stored, facts)
             if now >= self._write_at and (reading or outage):

@@ -34,7 +34,8 @@ def cleanup(*flags):
 
 def traces():
     """What is left of us on the nodes, and our generated objects."""
-    left = [metric["metadata"]["name"] for metric in get("nodemetrics,nodeslos")["items"]]
+    left = [metric["metadata"]["name"] for metric in get("nodemetrics,nodeslos,noderesourcetopologies")["items"]]
+    left += kubectl("get", "configmaps", "-A", "-l", "node.koordinator.sh/numa-info", "-o", "name").stdout.split()
     for node in get("nodes")["items"]:
         left += [
             name for part in ("capacity", "allocatable") for name in node["status"][part] if "kubernetes.io/" in name

@@ -24,6 +24,12 @@ from tests.support import kubectl
         ("koordlet", f"get secrets -n {OURS}"),
         ("koordlet", "list cgroups"),  # Until liveChanges is set.
         ("koordlet", "patch cgroups --subresource=status"),
+        ("koordlet", "delete devices"),
+        ("koord-manager", "patch devices"),
+        ("koord-manager", "patch noderesourcetopologies"),
+        ("koord-manager", "get configmaps -n kube-system"),
+        ("koord-manager", "patch configmaps -n kube-system"),
+        ("koord-manager", "update configmaps -n kube-system"),
         ("koord-manager", "create cgroups"),
         ("koord-manager", "patch cgroups"),
         ("koord-manager", "patch nodes"),

@@ -2,12 +2,13 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
 
-from controllers.numainfo.store import LABELS, name_for
+from controllers.numainfo.store import LABELS, Store, name_for
 from koord.api import device, names
 from koord.api.core import ConfigMap, Node
 from koord.api.meta import ObjectMeta
@@ -19,7 +20,7 @@ from nodeagent.errands import Surroundings
 from nodeagent.gates import Gate
 from nodeagent.gpus.reporter import DeviceReporter
 from tests.builders import GI, container, pod_in
-from tests.cluster.actions import OURS, allocatable, apply, events
+from tests.cluster.actions import OURS, allocatable, apply, events, restart, running_pod
 from tests.gpus.machine import Machine
 from tests.support import eventually, get, koordctl, kubectl
 
@@ -49,7 +50,8 @@ def node():
 
 def list_cards(*health, labels=OUR_LABEL, name=NODE):
     resources = {names.GPU_CORE: "100", names.GPU_RATIO: "100", names.GPU_MEMORY: "16Gi"}
-    cards = [{"type": "gpu", "minor": n, "health": each, "resources": resources} for n, each in enumerate(health)]
+    card = {"type": "gpu", "resources": resources}
+    cards = [card | {"id": f"GPU-{n}", "minor": n, "health": each} for n, each in enumerate(health)]
     metadata = {"name": name, "labels": labels | {device.MODEL: "T4"}}
     apply(
         {"apiVersion": device.Device.KIND.api_version, "kind": "Device", "metadata": metadata}
@@ -122,6 +124,34 @@ def test_a_lost_card_leaves_a_running_pod_what_it_holds(node, namespace):
     eventually(lambda: offered() == cards(1))
 
 
+@pytest.mark.real_nodes
+def test_a_pod_outlasts_its_kubelet_after_a_card_fails_and_after_a_cleanup(namespace):
+    def outlasts_its_kubelet():
+        restart("node1-kubelet")
+        apply(pod_in(namespace, name="after", nodeName="node1", terminationGracePeriodSeconds=0))
+        running_pod(namespace, "--field-selector=metadata.name=after")  # So the kubelet has admitted its pods again.
+        kubectl("delete", "pod/after", "-n", namespace)
+        now = get("pod/web", "-n", namespace)["status"]
+        return now["phase"] == "Running" and now["containerStatuses"][0]["restartCount"] == 0
+
+    list_cards(True, True, name="node1")
+    try:
+        eventually(lambda: allocatable("node1").get(names.GPU) == 200)
+        apply(pod_in(namespace, container(limits={names.GPU_RATIO: "200"}), nodeName="node1"))
+        running_pod(namespace)
+
+        list_cards(True, False, name="node1")
+        eventually(lambda: allocatable("node1").get(names.GPU) == 100)
+        assert outlasts_its_kubelet()
+        eventually(lambda: allocatable("node1").get(names.GPU) == 100)
+
+        with removed():
+            eventually(lambda: names.GPU_RATIO not in allocatable("node1"))
+            assert outlasts_its_kubelet()
+    finally:
+        kubectl("delete", "device/node1", "--ignore-not-found")
+
+
 def test_acks_resource_follows_the_label_until_a_device_plugin_takes_it(node):
     list_cards(True, True)
     kubectl("label", "node", NODE, f"{names.ACK_GPU_SCHEDULE}=topology")
@@ -145,6 +175,29 @@ def test_the_config_map_follows_the_topology_and_goes_with_the_node(name):
         kubectl("delete", "node", name)
 
         eventually(lambda: not found(wanted))
+
+
+def test_looking_at_a_config_map_leaves_it_there(node, tmp_path):
+    describe_cpus()
+    before = eventually(lambda: found(MAP))
+
+    seen = Store(account("koord-manager", tmp_path, dry_run=False)).find(NODE)
+
+    assert (seen.data, found(MAP)) == (before["data"], before)
+
+
+def test_another_exporters_cards_stay_when_our_report_is_off_or_has_no_driver(node, tmp_path, monkeypatch):
+    (machine := Machine(tmp_path, monkeypatch)).set("init-error", 9)
+    list_cards(True, labels={})
+    before = get("device", NODE)
+
+    with reporting(machine, tmp_path, gates=()) as off:
+        eventually(lambda: off._is_withdrawn)
+    with reporting(machine, tmp_path, interval=0.2) as blind:
+        eventually(lambda: [each for each in blind.features if "Driver Not Loaded" in each.problem])
+        eventually(lambda: blind._driver.is_down(time.monotonic() - 1))
+
+    assert get("device", NODE) == before
 
 
 def test_a_config_map_that_is_not_ours_is_left_alone(node):
@@ -184,7 +237,7 @@ def test_an_agent_may_list_only_its_own_nodes_cards(node, tmp_path, name, allowe
 
 
 @contextmanager
-def reporting(machine, folder, *, gates=(Gate.GPUS,), is_leaving=lambda: False, dry_run=False):
+def reporting(machine, folder, *, gates=(Gate.GPUS,), is_leaving=lambda: False, dry_run=False, interval=0.5):
     """The agent's errand alone, with the agent's rights."""
     bound = ("--bound-object-kind=Node", f"--bound-object-name={NODE}")
     client, stop = account("koordlet", folder, *bound, dry_run=dry_run), threading.Event()
@@ -196,7 +249,9 @@ def reporting(machine, folder, *, gates=(Gate.GPUS,), is_leaving=lambda: False, 
     daemon = SimpleNamespace(client=client, events=Recorder(client, "koordlet"), spawn=spawn)
     options = SimpleNamespace(node_name=NODE, gates=gates, host=machine)
     (own,) = client.list_all(Node, fields=f"metadata.name={NODE}").items
-    reporter = DeviceReporter(Surroundings(daemon, options, None, lambda: True, lambda: own, None, is_leaving), 0.5)
+    reporter = DeviceReporter(
+        Surroundings(daemon, options, None, lambda: True, lambda: own, None, is_leaving), interval
+    )
     threads = [spawn("", task) for task in (reporter.run, daemon.events.run)]
     try:
         yield reporter
