@@ -152,7 +152,9 @@ def test_a_change_to_the_extenders_arguments_replaces_the_pods(default):
 
 def test_it_may_create_pods_only_at_home_and_cannot_edit_a_reservation(default):
     assert default.rights("ClusterRole") == {
+        ("devices",): {"list", "watch"},
         ("nodemetrics",): {"list", "watch"},
+        ("noderesourcetopologies",): {"list", "watch"},
         ("reservations",): {"list", "watch", "delete"},
         ("reservations/status",): {"patch"},
     }

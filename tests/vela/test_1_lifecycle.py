@@ -175,6 +175,8 @@ def test_disable_cleans_up_but_spares_a_live_batch_pod_and_users_objects(life):
 
     eventually(lambda: get("pods", "-n", OURS)["items"] == [])
     assert get("secrets,leases,deployments,roles", "-n", OURS)["items"] == get("nodemetrics,nodeslos")["items"] == []
+    assert get("noderesourcetopologies")["items"] == []
+    assert get("configmaps", "-A", "-l", "node.koordinator.sh/numa-info")["items"] == []
     assert is_gone(MUTATING)
     assert QOS not in admitted(LABELLED)["metadata"]["labels"]
     assert get(PROFILE)["metadata"]["uid"] == life.profile
