@@ -50,8 +50,8 @@ test-descheduling: .venv/installed-dev
 
 # A real node that pins a pod, reports its topology, and hands out a device.
 test-hardware: .venv/installed-dev
-	$(BIN)/koordctl sandbox run --nodes 1 --no-vela --set agent.kubeletDir=/var/lib/kubelet -- \
-		$(BIN)/pytest -v tests/cluster/hardware
+	$(BIN)/koordctl sandbox run --nodes 1 --no-vela --set agent.kubeletDir=/var/lib/kubelet \
+		--set agent.memoryLocality=true -- $(BIN)/pytest -v tests/cluster/hardware
 
 # A hundred pod starts, a memory leak, and an agent, a guard and a kubelet that are killed.
 test-agent: .venv/installed-dev
