@@ -103,6 +103,7 @@ def snapshot(*residents, slo=None, cpus=32, facts=None, gates=ON_BY_DEFAULT, ver
         lost_applications=tuple(lost),
         residents=residents,
         cpus=machine(cpus),
+        topology=machine(cpus),
         **fields,
     )
 

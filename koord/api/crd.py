@@ -10,7 +10,7 @@ from koord.api.nodemetric import NodeMetric
 from koord.api.nodeslo import NodeSLO
 from koord.api.profile import ClusterColocationProfile
 from koord.api.reservation import Reservation
-from koord.api.topology import NodeResourceTopology
+from koord.api.topology import NodeResourceTopology, NodeResourceTopologyV1alpha2
 
 _AGE = ("Age", "date", ".metadata.creationTimestamp")
 # Each custom kind, with its columns for `kubectl get`.
@@ -59,6 +59,8 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
     NodeResourceTopology: [("Policy", "string", ".topologyPolicies[0]"), _AGE],
     Device: [_AGE],
 }
+# Other projects install this CRD too, so ours serves all that theirs does, and stores the same version.
+_LATER_VERSIONS: dict[type[Object], tuple[type[Object], ...]] = {NodeResourceTopology: (NodeResourceTopologyV1alpha2,)}
 # The API server demands this of a kind in one of Kubernetes' own groups.
 _APPROVALS = {"topology.node.k8s.io": "https://github.com/kubernetes/enhancements/pull/1870"}
 _KEPT = ("description", "type", "format", "enum", "pattern", "minimum", "maximum", "minItems", "maxItems", "required")
@@ -91,7 +93,7 @@ def _structural(schema: Json, definitions: Json) -> Json:
     return result
 
 
-def definition(custom: type[Object]) -> Json:
+def _version(custom: type[Object], columns: list[Json], *, is_stored: bool) -> Json:
     (root,), definitions = msgspec.json.schema_components([custom])
     schema = _structural(root, definitions)
     schema["properties"] |= {
@@ -99,8 +101,19 @@ def definition(custom: type[Object]) -> Json:
         "kind": {"type": "string"},
         "metadata": {"type": "object"},
     }
-    kind = custom.KIND
-    group, version = kind.api_version.split("/")
+    return {
+        "name": custom.KIND.api_version.partition("/")[2],
+        "served": True,
+        "storage": is_stored,
+        **({} if issubclass(custom, NodeResourceTopology) else {"subresources": {"status": {}}}),
+        "additionalPrinterColumns": [dict(each) for each in columns],
+        "schema": {"openAPIV3Schema": schema},
+    }
+
+
+def definition(custom: type[Object]) -> Json:
+    kind, versions = custom.KIND, (custom, *_LATER_VERSIONS.get(custom, ()))
+    group = kind.api_version.partition("/")[0]
     columns = [{"name": name, "type": type_, "jsonPath": path} for name, type_, path in CUSTOM_KINDS[custom]]
     approval = {"annotations": {"api-approved.kubernetes.io": _APPROVALS[group]}} if group in _APPROVALS else {}
     return {
@@ -117,15 +130,6 @@ def definition(custom: type[Object]) -> Json:
                 "singular": kind.name.lower(),
                 **({"shortNames": list(kind.short_names)} if kind.short_names else {}),
             },
-            "versions": [
-                {
-                    "name": version,
-                    "served": True,
-                    "storage": True,
-                    "subresources": {"status": {}},
-                    "additionalPrinterColumns": columns,
-                    "schema": {"openAPIV3Schema": schema},
-                }
-            ],
+            "versions": [_version(each, columns, is_stored=each is versions[-1]) for each in versions],
         },
     }

@@ -23,7 +23,7 @@ class _Cost(Struct, frozen=True, kw_only=True):
     value: int
 
 
-class _Attribute(Struct, frozen=True, kw_only=True):
+class Attribute(Struct, frozen=True, kw_only=True):
     name: str
     value: str
 
@@ -33,7 +33,7 @@ class Zone(Struct, frozen=True, kw_only=True):
     type: str
     parent: str = ""
     costs: tuple[_Cost, ...] = ()
-    attributes: tuple[_Attribute, ...] = ()
+    attributes: tuple[Attribute, ...] = ()
     resources: tuple[ZoneResource, ...] = ()
 
 
@@ -50,6 +50,14 @@ class NodeResourceTopology(Object, frozen=True, kw_only=True):
 
     topology_policies: Annotated[tuple[str, ...], Meta(description="The kubelet's topology policy.")] = ()
     zones: tuple[Zone, ...] = ()
+
+
+class NodeResourceTopologyV1alpha2(NodeResourceTopology, frozen=True, kw_only=True):
+    """A node's NUMA zones, in the version that is stored. Other projects read and write this one."""
+
+    KIND = NodeResourceTopology.KIND._replace(api_version="topology.node.k8s.io/v1alpha2")
+
+    attributes: tuple[Attribute, ...] = ()
 
 
 class CpuDetail(Struct, frozen=True, kw_only=True):

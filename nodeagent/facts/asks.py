@@ -1,26 +1,28 @@
 """What a pod's labels and annotations ask of the agent. A malformed one counts as absent, and is reported."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated, NamedTuple, TypeVar
 
 from msgspec import Meta, field
 
 from koord.api import classes, names, slo
 from koord.api.cgroups import MAX_ITEMS
 from koord.api.classes import QoS
-from koord.api.cpuset import parse_cpuset
+from koord.api.cpuset import cpus_in
 from koord.api.meta import Struct, decode
+from koord.api.pinned import Pinned
 from koord.api.pod import Pod
-from koord.config import lenient
+from koord.config import lenient, pinning
 from koord.config.live import Containers, parse_change
 from koord.kube.events import Notice
+from nodeagent.facts.pods import LocalPod
 from nodeagent.gates import Gate
 
 T = TypeVar("T")
 
 _MAX_LENGTH = 8192
+_CPU_NAMES = (names.NATIVE.cpu, names.BATCH.cpu, names.MID.cpu)
 _EVICTORS = [gate for gate in Gate if gate.endswith("Evict")]
 
 
@@ -35,6 +37,7 @@ class Caps:
     eviction_exemption: bool = True
     memory_protection_percent: int = 100
     least_disk_bps: int = 65_536
+    keeps_pinned_quota: bool = False
 
 
 class BurstAsk(Struct, frozen=True, kw_only=True):
@@ -74,8 +77,10 @@ class CacheAsk(Struct, frozen=True, kw_only=True):
     mb: _Portions = _Portions()
 
 
-class _Placement(Struct, frozen=True, kw_only=True):
-    cpuset: str = ""
+class _Placement(NamedTuple):
+    pinned: frozenset[int] = frozenset()
+    bound: tuple[tuple[str, frozenset[int]], ...] = ()
+    zones: frozenset[int] = frozenset()
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +91,9 @@ class Asks:
     core_policy: str = ""
     evictors: frozenset[str] | None = None  # The only ones that may take the pod.
     eviction_priority: int = 0
-    pinned: frozenset[int] = frozenset()
+    pinned: frozenset[int] = frozenset()  # CPUs of its own.
+    bound: tuple[tuple[str, frozenset[int]], ...] = ()  # Or some containers' CPUs, which others may use too.
+    zones: frozenset[int] = frozenset()  # The NUMA nodes on which it was given CPU.
     memory: MemoryAsk | None = None
     blocks: tuple[slo.Block, ...] = ()
     cache: CacheAsk | None = None
@@ -94,7 +101,7 @@ class Asks:
     notices: tuple[Notice, ...] = ()
 
     @classmethod
-    def of(cls, pod: Pod, caps: Caps, *, is_batch: bool) -> "Asks":
+    def of(cls, pod: Pod, caps: Caps, *, is_batch: bool, pins_every_pod: bool = False) -> "Asks":
         notices, given = [], pod.metadata.annotations
 
         def read(key: str, parse: Callable[[str], T], absent: T, place: dict[str, str] = given) -> T:
@@ -104,7 +111,12 @@ class Asks:
                 notices.append(Notice("AnnotationIgnored", f"{key} is ignored, so the node's settings hold: {error}"))
                 return absent
 
-        label = classes.declared_qos(pod)
+        label, placement = classes.declared_qos(pod), _Placement()
+        if key := next((each for each in (names.RESOURCE_STATUS, names.ACK_CPUSET) if given.get(each, "").strip()), ""):
+            try:
+                placement = _placement(pod, pins_every_pod)
+            except ValueError as error:
+                notices.append(Notice("AnnotationIgnored", f"{key} is ignored, so the pod is not pinned: {error}"))
         return cls(
             opts_out=read(names.OPT_OUT, lambda text: _opt_out(text, is_batch), False),
             burst=read(names.CPU_BURST if names.CPU_BURST in given else names.OLD_CPU_BURST, _burst, None),
@@ -112,7 +124,9 @@ class Asks:
             core_policy=read(names.CORE_SCHED_POLICY, _core_policy, "", pod.metadata.labels),
             evictors=read(names.EVICTION_POLICY, lambda text: _evictors(text, caps), None),
             eviction_priority=read(names.EVICTION_PRIORITY, _integer, 0),
-            pinned=read(names.RESOURCE_STATUS, lambda text: _pinned(text, pod, label), frozenset()),
+            pinned=placement.pinned,
+            bound=placement.bound,
+            zones=placement.zones,
             memory=read(names.MEMORY_QOS if names.MEMORY_QOS in given else names.OLD_MEMORY_QOS, _memory, None),
             blocks=read(names.DISK_QOS, _blocks, ()),
             cache=read(names.CACHE_QOS, _cache, None),
@@ -203,9 +217,18 @@ def _integer(text: str) -> int:
         raise ValueError(f"{text[:64]!r} is not an integer") from None
 
 
-def _pinned(text: str, pod: Pod, label: QoS | None) -> frozenset[int]:
-    """Anyone can write the annotation, so it counts only for CPUs that the pod was charged for."""
-    cpus = parse_cpuset(decode(text, _Placement).cpuset) if label in (QoS.LSE, QoS.LSR) else frozenset()
-    if cpus and len(cpus) > math.ceil(pod.spec.request("cpu")):
+def _placement(pod: Pod, pins_every_pod: bool) -> _Placement:
+    """Anyone can write the annotations, so a pod gets no more CPUs to itself than it was charged for."""
+    found = Pinned.of(pod.metadata.annotations)
+    zones = frozenset(node for node, amounts in found.zones if any(its for name, its in amounts if name in _CPU_NAMES))
+    if pinning.is_shared(pod):
+        wanted = {each.name for each in pod.spec.all_containers}
+        bound = tuple((name, frozenset(cpus_in(its))) for name, its in found.containers if name in wanted)
+        return _Placement(bound=bound, zones=zones)
+    if not found.cpus:
+        return _Placement(zones=zones)
+    if not (pins_every_pod or pinning.is_exclusive(pod) or classes.declared_qos(pod) in (QoS.LSE, QoS.LSR)):
+        raise ValueError("only LSE and LSR pods, and those on a node with a bind policy, have CPUs of their own")
+    if found.cpus.bit_count() > pod.spec.request("cpu") - (pod.unmet_cpu_request if isinstance(pod, LocalPod) else 0):
         raise ValueError("it names more CPUs than the pod requests")
-    return cpus
+    return _Placement(frozenset(cpus_in(found.cpus)), zones=zones)

@@ -15,6 +15,7 @@ class Host:
     owns_kernel: bool = False  # Without that, it changes nothing that holds for the whole machine.
     writable_sys: Path | None = None  # Has kernel/ and fs/, as far as the administrator has mounted them.
     amd_full_bandwidth: int = 160  # In eighths of a GB/s.
+    kubelet_dir: Path | None = None
 
     def below_sys(self, path: str) -> Path:
         return (self.writable_sys or self.sys).absolute() / path

@@ -17,6 +17,8 @@ from koord.kube.events import Notice
 
 T = TypeVar("T")
 
+_NO_RESERVATION = NodeReservation()
+
 
 class _Endpoint(Struct, frozen=True, kw_only=True, rename={"port": "Port"}):
     port: int = 10250
@@ -44,7 +46,11 @@ class NodeFacts:
     capacity: Amounts = ZERO
     allocatable: Amounts = ZERO  # Before any amplification.
     reserved_millicores: int = 0
-    withheld_cpus: frozenset[int] = frozenset()  # Batch work never runs on them.
+    reservation: NodeReservation = _NO_RESERVATION
+    system_cpus: frozenset[int] = frozenset()  # Those of SYSTEM pods.
+    system_cpus_are_exclusive: bool = True
+    withheld_cpus: frozenset[int] = frozenset()  # They are in no pool.
+    pins_every_pod: bool = False  # It has a bind policy.
     batch: Amounts = ZERO  # What it lends, however much its pods hold.
     mid: Amounts = ZERO
     cpu_ratio: Fraction = Fraction(1)
@@ -67,13 +73,18 @@ class NodeFacts:
         allocatable = read(
             names.RAW_ALLOCATABLE, lambda _: node.true_allocatable(), Amounts.of(offered).at_most(capacity)
         )
-        reservation = read(names.NODE_RESERVATION, NodeReservation.parse, NodeReservation())
+        reservation = read(names.NODE_RESERVATION, NodeReservation.parse, _NO_RESERVATION)
+        system, is_exclusive = read(names.SYSTEM_CPUS, _system_cpus, (frozenset[int](), True))
         origin = read(names.ORIGIN_ALLOCATABLE, _origin, offered)
         return cls(
             capacity=capacity,
             allocatable=allocatable,
             reserved_millicores=max((capacity - allocatable).millicores, reservation.amounts.millicores),
-            withheld_cpus=reservation.cpus | read(names.SYSTEM_CPUS, _system_cpus, frozenset[int]()),
+            reservation=reservation,
+            system_cpus=system,
+            system_cpus_are_exclusive=is_exclusive,
+            withheld_cpus=reservation.cpus | system if is_exclusive else reservation.cpus,
+            pins_every_pod=node.metadata.labels.get(names.CPU_BIND_POLICY) in ("FullPCPUsOnly", "SpreadByPCPUs"),
             batch=_lent(offered, origin, names.BATCH),
             mid=_lent(offered, origin, names.MID),
             cpu_ratio=read(names.CPU_NORMALIZATION_RATIO, lambda _: node.cpu_normalization_ratio(), Fraction(1)),
@@ -99,6 +110,6 @@ def _origin(text: str) -> ResourceList:
     return resources
 
 
-def _system_cpus(text: str) -> frozenset[int]:
+def _system_cpus(text: str) -> tuple[frozenset[int], bool]:
     given = lenient.parse_annotation(text, _SystemCpus)
-    return parse_cpuset(given.cpuset) if given.cpuset_exclusive else frozenset()
+    return parse_cpuset(given.cpuset), given.cpuset_exclusive

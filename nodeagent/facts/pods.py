@@ -1,5 +1,7 @@
 """A pod with the few more fields that only its own node's agent reads."""
 
+from fractions import Fraction
+
 from koord.api.meta import Struct
 from koord.api.pod import Container, ContainerStatus, Pod, PodSpec, PodStatus, Resources
 
@@ -38,6 +40,18 @@ class _Status(PodStatus, frozen=True, kw_only=True):
 class LocalPod(Pod, frozen=True, kw_only=True):
     spec: _Spec = _Spec()
     status: _Status = _Status()
+
+    @property
+    def unmet_cpu_request(self) -> Fraction:
+        """By how much the spec's request is above what the kubelet has granted. Anyone may ask for a resize."""
+        statuses = (*self.status.init_container_statuses, *self.status.container_statuses)
+        granted = {each.name: each.resources.request("cpu") for each in statuses if each.resources is not None}
+
+        def held(each: Container) -> Fraction:
+            return min(asked := each.resources.request("cpu"), granted.get(each.name, asked))
+
+        zero = Fraction(0)
+        return self.spec.peak(lambda each: each.resources.request("cpu"), zero) - self.spec.peak(held, zero)
 
     @property
     def awaits_resize(self) -> bool:

@@ -12,6 +12,7 @@ from typing import Any
 from koord.api import classes, names
 from koord.api.amounts import ZERO, Amounts
 from koord.api.classes import QoS, Tier
+from koord.api.cpuset import parse_cpuset
 from koord.api.meta import T
 from koord.api.pod import PodSpec
 from nodeagent.cgroups import knobs
@@ -20,10 +21,14 @@ from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Knob
 from nodeagent.cgroups.record import RestoreRecord
 from nodeagent.facts.asks import Asks, Caps
+from nodeagent.facts.kubelet import UNKNOWN, Kubelet
+from nodeagent.facts.node import NodeFacts
 from nodeagent.facts.pods import LocalPod
 from nodeagent.strategies.batch_limits import Limits, Settings, batch_limits
 
 log = logging.getLogger(__name__)
+
+_NO_CPUS = frozenset[int]()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,7 +53,16 @@ class Resident:
     _memo: dict[object, tuple[object, Any]] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, pod: LocalPod, directory: str, containers: dict[str, str], ratio: Fraction, caps: Caps) -> "Resident":
+    def of(
+        cls,
+        pod: LocalPod,
+        directory: str,
+        containers: dict[str, str],
+        ratio: Fraction,
+        caps: Caps,
+        *,
+        pins_every_pod: bool = False,
+    ) -> "Resident":
         """`ratio` is the node's CPU normalization. Raises ValueError."""
         tier, label, limits = classes.tier(pod), classes.declared_qos(pod), batch_limits(pod, ratio)
         is_batch = tier is Tier.BEST_EFFORT or label is QoS.BE or limits is not None
@@ -61,7 +75,7 @@ class Resident:
             containers,
             tier,
             label,
-            Asks.of(pod, caps, is_batch=is_batch),
+            Asks.of(pod, caps, is_batch=is_batch, pins_every_pod=pins_every_pod),
             limits,
             Amounts.read(pod.spec.request, names.BATCH) if limits else Amounts(),
             Amounts.read(pod.spec.request, names.MID) if limits else Amounts(),
@@ -129,46 +143,56 @@ class Inventory:
         self._lock = threading.Lock()
         self._known: dict[str, Resident] = {}
         self._unreadable: dict[str, LocalPod] = {}
-        self._ratio = Fraction(1)
+        self._terms = (Fraction(1), False, "")
 
-    def residents(self, pods: Iterable[LocalPod], layout: Layout, cpu_ratio: Fraction) -> tuple[Resident, ...]:
+    def residents(
+        self, pods: Iterable[LocalPod], layout: Layout, node: NodeFacts, kubelet: Kubelet = UNKNOWN
+    ) -> tuple[Resident, ...]:
+        terms = (node.cpu_ratio, node.pins_every_pod or kubelet.wants_full_cores, kubelet.policy)
+        listed = {(layout.pods or {}).get(uid): cpus for uid, cpus in kubelet.pinned.items()}
         with self._lock:
-            known, unreadable = self._known if cpu_ratio == self._ratio else {}, self._unreadable
-            self._known, self._unreadable, self._ratio = {}, {}, cpu_ratio
+            known, unreadable = self._known if terms == self._terms else {}, self._unreadable
+            self._known, self._unreadable, self._terms = {}, {}, terms
             for pod in pods:
                 uid = pod.metadata.uid
                 if not pod.is_live or (directory := layout.directory_of(pod)) is None:
                     continue
                 try:
-                    self._known[uid] = self._current(known.get(uid), pod, directory)
+                    resident = self._current(known.get(uid), pod, directory)
                 except ValueError as error:
                     self._unreadable[uid] = pod
                     if unreadable.get(uid) is not pod:
                         log.warning("cannot work out a pod's limits", extra={"pod": pod.key, "error": error})
+                    continue
+                if kubelet.policy and (cpus := listed.get(directory, _NO_CPUS)) != resident.pinned_by_kubelet:
+                    resident = replace(resident, pinned_by_kubelet=cpus)
+                self._known[uid] = resident
             return tuple(self._known.values())
 
     def _current(self, known: Resident | None, pod: LocalPod, directory: str) -> Resident:
         """A container's cgroup is there before its ID is in the status, so only a new status can name another."""
         if known and known.pod is pod and known.directory == directory:
             return known
-        containers = container_directories(self._hierarchy, pod, directory)
-        resident = Resident.of(pod, directory, containers, self._ratio, self._caps)
-        return (
-            replace(resident, pinned_by_kubelet=self._pinned(resident))
-            if resident.tier is Tier.GUARANTEED
-            else resident
-        )
+        (ratio, pins, policy), containers = self._terms, container_directories(self._hierarchy, pod, directory)
+        resident = Resident.of(pod, directory, containers, ratio, self._caps, pins_every_pod=pins)
+        is_unknown = resident.tier is Tier.GUARANTEED and not policy
+        return replace(resident, pinned_by_kubelet=self._pinned(resident)) if is_unknown else resident
 
     def _pinned(self, resident: Resident) -> frozenset[int]:
         """The kubelet's static policy gives a Guaranteed container just as many CPUs as it requests."""
         pinned: set[int] = set()
         for each in resident.pod.spec.all_containers:
             with suppress(KeyError, OSError, ValueError):
-                cpus = knobs.effective_cpus(self._hierarchy, directory := resident.containers[each.name])
-                if knobs.file_of(self._hierarchy, directory, Knob.CPUS) in self._record.entries:
-                    continue  # A live change chose them.
-                if len(cpus) == each.resources.request("cpu") and cpus < knobs.effective_cpus(
-                    self._hierarchy, resident.directory
-                ):
+                file = knobs.file_of(self._hierarchy, resident.containers[each.name], Knob.CPUS)
+                cpus = parse_cpuset(self._record.first_value(file, self._hierarchy.read_file(file)))
+                if len(cpus) == each.resources.request("cpu") and self._is_own(cpus, resident.directory):
                     pinned |= cpus
         return frozenset(pinned)
+
+    def _is_own(self, cpus: frozenset[int], pod: str) -> bool:
+        """On v1 a container starts with a copy of its pod's set, which may be one that we wrote."""
+        file = knobs.file_of(self._hierarchy, pod, Knob.CPUS)
+        entry = self._record.entries.get(file)
+        texts = (self._hierarchy.read_file(file), *(entry.values if entry else ()))
+        is_copy = self._hierarchy.version == 1 and cpus in map(parse_cpuset, texts)
+        return not is_copy and cpus < knobs.effective_cpus(self._hierarchy, pod.rpartition("/")[0])

@@ -21,6 +21,7 @@ from nodeagent.facts.asks import Caps
 from nodeagent.facts.bandwidth import BandwidthMeter
 from nodeagent.facts.host import Host
 from nodeagent.facts.kernel import Kernel
+from nodeagent.facts.kubelet import KubeletFiles
 from nodeagent.facts.node import LocalNode, NodeFacts
 from nodeagent.facts.pods import LocalPod
 from nodeagent.facts.residents import Inventory
@@ -33,7 +34,7 @@ from nodeagent.usage.meter import Latest, Meter, Use
 from nodeagent.usage.schedule import Schedule
 
 _schedule = lru_cache(maxsize=1)(Schedule.of)
-_topology = lru_cache(maxsize=1)(topology.read)
+_topology = lru_cache(maxsize=2)(topology.read)
 _NO_SLO = NodeSLOSpec()
 
 
@@ -66,6 +67,7 @@ class Sampler:
         self.meter = Meter(self._hierarchy, host.proc)
         self._inventory = Inventory(finder.hierarchy, caps, record)
         self._bandwidths = BandwidthMeter(self._hierarchy, record)
+        self._kubelet = KubeletFiles(host.kubelet_dir)
         self._kernel: Kernel | None = None
         self._node: tuple[LocalNode | None, NodeFacts] = (None, NodeFacts())
         self._settings = (_NO_SLO, Settings.of(_NO_SLO, gates))
@@ -74,9 +76,9 @@ class Sampler:
 
     def refreshed(self, snapshot: Snapshot, *, now: float) -> Snapshot:
         """With the pods and cgroups as they are now, and the same measurements."""
-        layout = self._finder.layout(now=now)
-        residents = self._inventory.residents(self._sources.pods(), layout, snapshot.node.cpu_ratio)
-        return replace(snapshot, layout=layout, residents=residents, requests=tuple(self._sources.requests()))
+        layout, kubelet, requests = self._finder.layout(now=now), self._kubelet.read(), tuple(self._sources.requests())
+        residents = self._inventory.residents(self._sources.pods(), layout, snapshot.node, kubelet)
+        return replace(snapshot, layout=layout, residents=residents, requests=requests, kubelet=kubelet)
 
     def tick(self, *, now: float) -> Tick:
         self._hierarchy.sweep(now=now)
@@ -119,16 +121,18 @@ class Sampler:
             self._kernel = Kernel.probe(self._hierarchy, tier, self._host)
         facts, settings = self._node[1], self._settings[1]
         applications, lost = host_applications.locate(settings.host_applications, layout)
-        cpus = self._all_cpus(layout)
+        cpus, kubelet = self._all_cpus(layout), self._kubelet.read()
         return Snapshot(
             now,
             self._kernel or Kernel(self._hierarchy.version, frozenset()),
             facts,
             settings,
             layout,
-            self._inventory.residents(self._sources.pods(), layout, facts.cpu_ratio),
+            self._inventory.residents(self._sources.pods(), layout, facts, kubelet),
             cpus=self._tier_cpus(tier, cpus) if tier and settings.suppress_policy else (),
             all_cpus=cpus,
+            topology=_topology(self._host.sys, cpus),
+            kubelet=kubelet,
             applications=applications,
             lost_applications=tuple(lost),
             requests=tuple(self._sources.requests()),
@@ -149,7 +153,7 @@ class Sampler:
         return _topology(self._host.sys, allowed & first or allowed)
 
     def _moment(self, snapshot: Snapshot, use: Use) -> Moment:
-        apart = (each.uid for each in snapshot.residents if each.label in burst.NOT_SHARING)
+        apart = (each.uid for each in snapshot.residents if each.label in burst.NOT_SHARING or each.asks.pinned)
         pool = use.node.millicores - sum(use.pods[uid].millicores for uid in apart if uid in use.pods)
         moment = Moment(snapshot.at, use.node.millicores, pool)
         tier, thresholds = snapshot.layout.tiers.get(Tier.BEST_EFFORT), snapshot.settings.thresholds

@@ -9,6 +9,7 @@ from nodeagent.cgroups.discovery import Layout
 from nodeagent.facts.cache import CacheHardware
 from nodeagent.facts.disks import Disks
 from nodeagent.facts.kernel import Kernel
+from nodeagent.facts.kubelet import UNKNOWN, Kubelet
 from nodeagent.facts.node import NodeFacts
 from nodeagent.facts.overrides import Override
 from nodeagent.facts.residents import Resident
@@ -53,6 +54,8 @@ class Snapshot:
     cpus: tuple[Cpu, ...] = ()  # Those that the BestEffort tier would have without us.
     bandwidths: dict[str, Bandwidth] = field(default_factory=dict)  # By directory, for limited cgroups that may burst.
     all_cpus: frozenset[int] = frozenset()  # Those that pods may use.
+    topology: tuple[Cpu, ...] = ()  # Of those.
+    kubelet: Kubelet = UNKNOWN
     applications: dict[str, HostApplication] = field(default_factory=dict)  # By directory.
     lost_applications: tuple[str, ...] = ()  # Why each of the others cannot be measured.
     requests: tuple[Request, ...] = ()  # The Cgroups objects.
@@ -65,6 +68,10 @@ class Snapshot:
     def kubelet_pins(self) -> bool:
         """Then it has the runtime rewrite every other container's settings whenever the pinned CPUs change."""
         return any(each.pinned_by_kubelet for each in self.residents)
+
+    @property
+    def kubelet_may_pin(self) -> bool:
+        return self.kubelet.policy != "none" if self.kubelet.policy else self.node.kubelet_may_pin
 
     def as_of(self, now: float) -> "Snapshot":
         """Without its measurements, once they are too old to act on."""

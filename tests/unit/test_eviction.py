@@ -1,5 +1,4 @@
 from dataclasses import replace
-from fractions import Fraction
 
 import pytest
 
@@ -136,7 +135,7 @@ def test_a_finished_pod_is_no_candidate_even_while_its_cgroup_is_there(tmp_path)
     given = memory_at(99, dict.fromkeys(pods, 1))
 
     found = Inventory(Hierarchy(tmp_path, 2), CAPS, RestoreRecord(tmp_path)).residents(
-        [each.pod for each in pods], given.layout, Fraction(1)
+        [each.pod for each in pods], given.layout, given.node
     )
 
     assert evicted(replace(given, residents=found)) == ["running"]
