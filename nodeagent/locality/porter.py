@@ -60,6 +60,8 @@ class Porter:
         message = f"moved {plan.mebibytes(max(0, before.remote - after.remote))} {route}"
         if problem:
             return Outcome(Result.FAILED, f"{message}, as {problem}", before, after, is_unfinished=True)
+        if after.remote * 20 > after.local + after.remote:
+            message += " (shared pages and unmapped page cache stay)"
         return Outcome(Result.COMPLETED, message, before, after)
 
     def _forbidden(self, targets: frozenset[int]) -> str:

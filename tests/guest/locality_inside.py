@@ -72,12 +72,16 @@ class Scene:
         )
         return Mover(around, clock=lambda: time.monotonic() + self.now)
 
-    def hear(self, mover):
+    def hear(self, mover, meanwhile=lambda: None):
         """It runs as in the agent, on a thread of its own."""
         stop = threading.Event()
         (thread := threading.Thread(target=mover.run, args=(stop,))).start()
         try:
-            (notice,) = eventually(self.events.take, 120)
+            deadline = time.monotonic() + 120
+            while not self.events.notices and time.monotonic() < deadline:
+                meanwhile()
+                time.sleep(0.02)
+            (notice,) = self.events.take()
         finally:
             stop.set()
             thread.join()
@@ -119,9 +123,9 @@ def test_a_live_process_on_the_wrong_node_ends_local_with_its_data_intact(scene)
     process = scene.hold(app, "4-5", 192 * MI, "writes")
     scene.pin(app, "0-1")
     rounds(process)
-    before = share(process, 0)
+    before, seen = share(process, 0), set()
 
-    notice = scene.hear(scene.errand())
+    notice = scene.hear(scene.errand(), lambda: seen.add(numa.memory_of(scene.node.hierarchy, app).held[0]))
 
     after, done = share(process, 0), rounds(process)
     print(f"by its page tables, {before:.1%} was local and {after:.1%} is")
@@ -133,6 +137,7 @@ def test_a_live_process_on_the_wrong_node_ends_local_with_its_data_intact(scene)
     assert was < 5
     assert now >= 95
     assert rounds(process) > done  # So it has compared every page since.
+    assert any(20 * MI < each < 170 * MI for each in seen)  # So this thread ran in the middle of the one call.
     restarted = scene.errand()
     for _ in range(3):
         scene.now += 3600
@@ -169,3 +174,4 @@ def test_pages_that_two_processes_map_stay_even_for_an_agent_with_every_capabili
 
     assert pages_by_node(process, "anon=")[1] * 4096 >= 48 * MI
     assert int(re.search(r"(\d+) remote pages left", notice.message)[1]) * 4096 >= 48 * MI
+    assert "shared pages and unmapped page cache stay" in notice.message
