@@ -12,6 +12,7 @@ from tests.support import eventually, get, kubectl, require, run
 pytestmark = pytest.mark.real_nodes
 
 CALL = "import sys; from nodeagent.locality import calls; calls.migrate(int(sys.argv[1]), 0, 0)"
+DROP_CAPABILITIES = "from ctypes import *; CDLL(None).capset((c_uint32 * 2)(0x20080522, 0), (c_uint32 * 6)())"
 
 
 def test_the_agent_may_move_another_users_process_and_its_guard_none(namespace):
@@ -22,14 +23,20 @@ def test_the_agent_may_move_another_users_process_and_its_guard_none(namespace):
     process = run("on-node", node, "cat", Path(cgroup_files(pod, "app")[0]).with_name("cgroup.procs")).stdout.split()[0]
     (agent,) = our_pods("koordlet", node)
 
+    def inside(name, *command):
+        return kubectl("exec", "-n", OURS, agent["metadata"]["name"], "-c", name, "--", *command, check=False)
+
+    interpreter = inside("koordlet", "sh", "-c", "head -1 $(command -v koordlet)").stdout.removeprefix("#!").strip()
+
     def python(name, *arguments):
-        command = ("exec", "-n", OURS, agent["metadata"]["name"], "-c", name, "--", "python3", "-c", *arguments)
-        return kubectl(*command, check=False)
+        return inside(name, interpreter, "-c", *arguments)
 
     moved, refused = python("koordlet", CALL, process), python("koordlet-guard", CALL, "0")
+    powerless = python("koordlet", f"{DROP_CAPABILITIES}; {CALL}", process)
     seen = python("koordlet", f"print(open('/proc/{process}/cgroup').read())")
 
     assert moved.returncode == 0, moved.stderr
+    assert "PermissionError" in powerless.stderr
     assert "PermissionError" in refused.stderr  # Even for itself, so that is the default seccomp profile.
     assert pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2] in seen.stdout
 
