@@ -63,7 +63,7 @@ _validatingHooks: [
 			name:  "vpod.koordinator.sh"
 			_path: "/validate-pod"
 			_only: _podMayBeRefused
-			rules: [_core & _writes & {resources: ["pods"]}]
+			rules: [_core & _writes & {resources: ["pods", "pods/resize"]}]
 			namespaceSelector: _notExempt
 			failurePolicy:     parameter.webhook.failurePolicy
 		}

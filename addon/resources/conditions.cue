@@ -21,12 +21,26 @@ _wantsBatch: "object.spec.containers.\(_hasBatch) || has(object.spec.initContain
 
 _classChanges: "['koordinator.sh/qosClass', 'koordinator.sh/priority-class', 'koordinator.sh/priority'].exists(key, \((_entry & {key: "key"}).listed) != \((_entry & {of: "oldObject", key: "key"}).listed))"
 
-// These are the rules of koord/admission/validation.py. An update cannot change a pod's resources.
+_scheduling: "scheduling.koordinator.sh/"
+_askKeys:    "'\(_scheduling)resource-spec', '\(_scheduling)numa-topology-spec', 'scheduling.alibabacloud.com/numa-topology-spec', 'cpuset-scheduler', 'cpu-policy', '\(_scheduling)device-allocate-hint', '\(_scheduling)device-joint-allocate', '\(_scheduling)gpu-partition-spec'"
+_givenKeys:  "'\(_scheduling)resource-status', 'cpuset', '\(_scheduling)device-allocated', '\(_scheduling)gpu-minors', '\(_scheduling)gpu-ids'"
+
+_asksHardware:    "has(object.metadata.annotations) && [\(_askKeys)].exists(key, key in object.metadata.annotations)"
+_hardwareChanges: "(has(object.metadata.annotations) || has(oldObject.metadata.annotations)) && [\(_askKeys), \(_givenKeys)].exists(key, \((_entry & {field: "annotations", key: "key"}).listed) != \((_entry & {of: "oldObject", field: "annotations", key: "key"}).listed))"
+_pinnedIsResized: "has(object.metadata.annotations) && ['\(_scheduling)resource-status', 'cpuset-scheduler'].exists(key, key in object.metadata.annotations) && object.spec != oldObject.spec"
+
+_namesDevice: "exists(name, name.startsWith('koordinator.sh/') || name.startsWith('kubernetes.io/gpu') || name in ['aliyun.com/gpu', 'kubernetes.io/rdma', 'kubernetes.io/fpga'])"
+
+// The API server has made a request of each limit.
+_hasDevice:   "exists(c, has(c.resources) && has(c.resources.requests) && c.resources.requests.\(_namesDevice))"
+_wantsDevice: "object.spec.containers.\(_hasDevice) || has(object.spec.initContainers) && object.spec.initContainers.\(_hasDevice)"
+
+// These are the rules of koord/admission/validation.py. Of a pod's resources, an update can change only CPU and memory.
 _podMayBeRefused: """
 	\((_entry & {field: "annotations", key: "'scheduling.koordinator.sh/reserve-pod'"}).found)
-	|| (request.operation == 'UPDATE' ? \(_classChanges)
-	: \(_qos) == ['BE'] ? \(_isProd)
-	: \(_qos) in [['LSR'], ['LSE']] || \(_wantsBatch))
+	|| (request.operation == 'UPDATE' ? \(_classChanges) || \(_hardwareChanges) || \(_pinnedIsResized)
+	: \(_asksHardware) || \(_wantsDevice) || (\(_qos) == ['BE'] ? \(_isProd)
+	: \(_qos) in [['LSR'], ['LSE']] || \(_wantsBatch)))
 	"""
 
 _isSettings: "request.namespace + '/' + (has(request.name) ? request.name : '') in ['\(parameter.namespace)/\(parameter.configMapName)', 'kube-system/\(_ackConfigMap)']"

@@ -1,6 +1,6 @@
 """What is allowed, but will not do what its author expects."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set
 from enum import StrEnum
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from koord.api import classes, names, quantity
 from koord.api.classes import Priority, QoS
 from koord.api.pod import Pod, Resources
 from koord.api.profile import ClusterColocationProfile
+from koord.config import device_asks, pinning
 
 
 class Kind(StrEnum):
@@ -38,10 +39,6 @@ _UNBUILT = {
         "scheduling.x-k8s.io/pod-group",
     ),
     "elastic quota": ("quota.scheduling.koordinator.sh/", "quota.scheduling.sigs.k8s.io/"),
-    "CPU or device placement": (
-        *(f"scheduling.koordinator.sh/{name}" for name in ("resource-spec", "numa-", "device-", "gpu-")),
-        *("scheduling.alibabacloud.com/numa-", "cpuset-scheduler", "koordinator.sh/memoryLocality"),
-    ),
     "OOM score adjustment": ("koordinator.sh/oom-score-adj",),
     "network QoS": ("koordinator.sh/networkQOS",),
 }
@@ -55,7 +52,7 @@ _LABELS = (
 _ANNOTATIONS = (
     *(names.OPT_OUT, names.CPU_BURST, names.CPU_QOS, names.EVICTION_POLICY, names.EVICTION_PRIORITY),
     *(names.MEMORY_QOS, names.OLD_MEMORY_QOS, names.DISK_QOS, names.CACHE_QOS, names.LIVE_CHANGE),
-    *_FOR_RESERVATIONS,
+    *(*_FOR_RESERVATIONS, *pinning.ANNOTATIONS, *device_asks.ANNOTATIONS, names.MEMORY_LOCALITY),
 )
 _PROFILE_KEYS = (names.SKIP_UPDATE_RESOURCES, names.AUDIT, names.CONTROLLER_MANAGED)
 _NOTABLE = (*(prefix for prefixes in _UNBUILT.values() for prefix in prefixes), *_LABELS, *_PROFILE_KEYS)
@@ -65,7 +62,9 @@ _CHOICES = {
     ("annotation", old_spellings.QOS_ANNOTATION): tuple(QoS),
     ("label", names.PRIORITY_CLASS): tuple(Priority),
     ("label", names.USE_SCHEDULER): ("true", "false"),
+    ("annotation", names.ACK_PINNING): ("true", "required", "false"),
 }
+_OFFERED = device_asks.OUR_NAMES | {names.DSA_QUEUE}
 _MAX_SHOWN = 64
 _NONE = Resources()
 
@@ -83,7 +82,7 @@ def _no_effect(place: str, key: str, value: str, scheduler: str) -> str:
         return "it belongs in the profile's own metadata"
     if place == "annotation" and key in _LABELS:
         return "it must be a label"
-    if place == "label" and key in _ANNOTATIONS:
+    if place == "label" and key in _ANNOTATIONS and key != names.ACK_CPU_POLICY:  # That may be anyone's label.
         return "it must be an annotation"
     if place == "label" and key == old_spellings.QOS_ANNOTATION:
         return f"the label is {names.QOS_CLASS}"
@@ -102,9 +101,10 @@ def _no_effect(place: str, key: str, value: str, scheduler: str) -> str:
     return ""
 
 
-def about_pod(pod: Pod, *, translating: bool) -> Iterator[Caution]:
+def about_pod(pod: Pod, used: Set[str], *, translating: bool) -> Iterator[Caution]:
+    """`used` names its resources."""
     yield from about_keys(pod.metadata.labels, pod.metadata.annotations, pod.spec.scheduler_name)
-    used, priority = pod.spec.resource_names(), classes.declared_priority(pod)
+    priority = classes.declared_priority(pod)
     if priority is Priority.FREE:
         yield Caution(Kind.NO_EFFECT, f"{priority} has no resources of its own: the pod only ranks below batch pods")
     if translating and pod.spec.resources != _NONE:
@@ -114,9 +114,9 @@ def about_pod(pod: Pod, *, translating: bool) -> Iterator[Caution]:
         pod.spec.resources != _NONE or not used.isdisjoint(names.NATIVE)
     ):
         yield from _native_in_best_effort(pod)
-    for name in (each for each in sorted(used) if each.startswith("koordinator.sh/")):
+    for name in (each for each in sorted(used) if each.startswith("koordinator.sh/") and each not in _OFFERED):
         current = name.replace("koordinator.sh/", "kubernetes.io/")
-        hint = f"use {current}" if current in names.BATCH else "this version offers no devices"
+        hint = f"use {current}" if current in names.BATCH else "this version does not offer it"
         yield Caution(Kind.RESOURCES, f"no node will have resource {name}: {hint}")
     for name in (names.BATCH.cpu, names.MID.cpu):
         for container in pod.spec.all_containers if name in used else ():
@@ -134,6 +134,20 @@ def about_staying(pod: Pod) -> Iterator[Caution]:
         for key in (each for each in _FOR_RESERVATIONS if each in pod.metadata.annotations):
             why = f"only {names.SCHEDULER} knows of Reservations, and this pod stays with the default scheduler"
             yield Caution(Kind.NO_EFFECT, f"annotation {key} has no effect: {why}")
+
+
+def about_hardware(pod: Pod, used: Set[str], *, may_be_routed: bool) -> Iterator[Caution]:
+    """For a pod that asks for CPUs or devices, but that our scheduler will not place."""
+    scheduler = pod.spec.scheduler_name
+    if not (need := routing.hardware_need(pod, used)):
+        return
+    if pod.spec.node_name:
+        why = "it has a nodeName, so no scheduler sees it"
+    elif scheduler == names.SCHEDULER or (may_be_routed and scheduler in routing.DEFAULT_SCHEDULER):
+        return
+    else:
+        why = f"its scheduler is {scheduler[:_MAX_SHOWN] or 'default-scheduler'}"
+    yield Caution(Kind.NO_EFFECT, f"{need}, but only {names.SCHEDULER} gives out CPUs and devices, and {why}")
 
 
 def _native_in_best_effort(pod: Pod) -> Iterator[Caution]:

@@ -41,3 +41,10 @@ def with_resources(pod: Json, edit: Callable[[Json], Json]) -> Json:
                     lists[field] = list(spec[field])
                 lists[field][position] = {**container, "resources": after}
     return {**pod, "spec": {**spec, **lists}} if lists else pod
+
+
+def with_containers(pod: Json, edit: Callable[[Json], Json]) -> Json:
+    """With `edit` applied to every container."""
+    spec = peek(pod, "spec")
+    lists = {field: list(map(edit, spec[field])) for field in ("initContainers", "containers") if spec.get(field)}
+    return updated(pod, "spec", values=lists)

@@ -1,6 +1,6 @@
 """The admission of a new pod, as one decision. The webhook and `koordctl explain` both show it."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from enum import StrEnum
 from itertools import islice
 from typing import Any
@@ -8,7 +8,17 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from koord.admission import cautions, fields, limit_range, old_spellings, record, routing, validation
+from koord.admission import (
+    allocations,
+    cautions,
+    devices,
+    fields,
+    limit_range,
+    old_spellings,
+    record,
+    routing,
+    validation,
+)
 from koord.admission.catalog import Catalog, Selection
 from koord.admission.cautions import Caution
 from koord.admission.editing import peek, updated
@@ -22,6 +32,7 @@ from koord.api.names import ResourceNames
 from koord.api.pod import Pod, PodStatus
 from koord.api.reservation import Reservation
 from koord.api.resource_spec import ExtendedResourceSpec
+from koord.config import device_asks
 
 SYSTEM_NAMESPACES = ("kube-system", "vela-system")
 SKIP_TRANSLATION_GATE = "ColocationProfileSkipMutatingResources"
@@ -115,17 +126,26 @@ def admit(pod: Json, facts: Facts, settings: Settings, visit: Visit = Visit.FIRS
     if admission.denial:
         return admission
     typed = convert(admission.pod, Pod)
-    found = (*_about_profiles(admission, facts), *cautions.about_pod(typed, translating=admission.translating))
-    pod = admission.pod if settings.gates["DisableExtendedResourceSpec"] else _with_resource_spec(admission.pod, typed)
-    admission = replace(admission, pod=pod, cautions=found)
-    return admission if settings.routes is None else _routed(admission, typed, facts, routes=settings.routes)
+    pod, used = admission.pod, typed.spec.resource_names()
+    found = (*_about_profiles(admission, facts), *cautions.about_pod(typed, used, translating=admission.translating))
+    if allocations.among(typed.metadata.annotations):
+        pod = allocations.without(pod)
+    if not device_asks.OUR_NAMES.isdisjoint(used):
+        pod = devices.exposed(devices.spelled_out(pod))
+    pod = pod if settings.gates["DisableExtendedResourceSpec"] else _with_resource_spec(pod, typed)
+    if settings.routes is None:
+        return replace(admission, pod=pod, cautions=(*found, *cautions.about_hardware(typed, used, may_be_routed=True)))
+    return _routed(replace(admission, pod=pod, cautions=found), typed, used, facts, routes=settings.routes)
 
 
-def _routed(admission: Admission, typed: Pod, facts: Facts, *, routes: bool) -> Admission:
+def _routed(admission: Admission, typed: Pod, used: Set[str], facts: Facts, *, routes: bool) -> Admission:
     """On a repeat too: a sidecar may have brought the pod its first lent resources."""
-    why = routing.reason(typed, facts.namespace, facts.namespace_labels or {}, facts.reservations) if routes else ""
+    why = (
+        routing.reason(typed, used, facts.namespace, facts.namespace_labels or {}, facts.reservations) if routes else ""
+    )
     if not why or _has_chosen_scheduler(admission, typed, facts):
-        return replace(admission, cautions=(*admission.cautions, *cautions.about_staying(typed)))
+        found = (*cautions.about_staying(typed), *cautions.about_hardware(typed, used, may_be_routed=False))
+        return replace(admission, cautions=(*admission.cautions, *found)) if found else admission
     pod = updated(admission.pod, "spec", values={"schedulerName": names.SCHEDULER})
     return replace(admission, pod=pod, notes=(*admission.notes, f"it goes to {names.SCHEDULER}: {why}"))
 

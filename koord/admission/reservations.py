@@ -1,8 +1,9 @@
 """What profiles do to a new Reservation. It is in no namespace, so a namespaceSelector counts for nothing."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
-from koord.admission import pod_schema, record
+from koord.admission import allocations, devices, pod_schema, record, validation
 from koord.admission.catalog import Catalog
 from koord.admission.cautions import Caution, Kind
 from koord.admission.editing import peek, updated
@@ -10,6 +11,7 @@ from koord.admission.mutation import Admission, Effect, Outcome
 from koord.admission.profiles import FindPriorityClass, Rule
 from koord.admission.record import Record
 from koord.api.meta import Json, Object, convert
+from koord.api.pod import Pod
 from koord.api.reservation import ReservationSpec
 
 
@@ -31,6 +33,12 @@ def admit(received: Json, catalog: Catalog, priority_class: FindPriorityClass, r
     if reservation != received:
         applied = tuple(each.rule.name for each in outcomes)
         reservation = Record(version=record.VERSION, profiles=applied).put_on(reservation)
+    with suppress(ValueError):  # Its status will say that the template is malformed.
+        template = peek(reservation, "spec").get("template")
+        if why := validation.device_problem(convert(template, Pod)):
+            found.append(Caution(Kind.RESOURCES, f"its template can never be placed: {why}"))
+        template = allocations.without(devices.spelled_out(peek(reservation, "spec", "template")))
+        reservation = updated(reservation, "spec", values={"template": template})
     return Admission(reservation, received, outcomes=tuple(outcomes), cautions=tuple(found))
 
 

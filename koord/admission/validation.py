@@ -1,14 +1,18 @@
 """Which pods are refused. The rules go by declared classes, and need no profile.
 
-addon/resources/admission.cue repeats in CEL which pods they concern, so that the others cost no call.
+addon/resources/conditions.cue repeats in CEL which pods they concern, so that the others cost no call.
 """
 
+import math
 from collections.abc import Iterator, Mapping
 
+from koord.admission import allocations, devices, routing
 from koord.admission.record import Record
 from koord.api import classes, names, quantity
 from koord.api.classes import Priority, QoS
 from koord.api.pod import Pod
+from koord.config import device_asks
+from koord.config.pinning import Pinning
 
 SKIP_PRIORITY_GATE = "ColocationProfileSkipValidatingPriority"
 _QOS_FIELD = f"labels.{names.QOS_CLASS}"
@@ -24,7 +28,8 @@ def refusal(pod: Pod, gates: Mapping[str, bool], old: Pod | None = None) -> str:
     known = dict(_violations(old)) if old else {}
     problems = [message for rule, message in _violations(pod) if rule not in known]
     if old is not None:
-        return "; ".join([*(message for _, message in frozen_changes(old, pod, gates)), *problems])
+        labels = (message for _, message in frozen_changes(old, pod, gates))
+        return "; ".join([*labels, *allocations.frozen_changes(old, pod), *problems])
     if problems and (record := Record.of(pod.metadata.annotations)) and record.profiles:
         problems.append(f"the pod was changed by ClusterColocationProfile {', '.join(record.profiles)}")
     return "; ".join(problems)
@@ -59,3 +64,33 @@ def _violations(pod: Pod) -> Iterator[tuple[str, str]]:
     if qos in (QoS.LSR, QoS.LSE) and (not (cpu := pod.spec.request("cpu")) or cpu.denominator != 1):
         wanted = f"an {qos} pod must request whole cores in all, not {quantity.format_decimal(cpu)}"
         yield "cores", f"pod.spec.containers[*].resources.requests: {wanted}"
+    elif routing.may_be_pinned(pod):
+        try:
+            Pinning.of(pod)
+        except ValueError as error:
+            yield "pinning", f"Pod: {error}"
+    if why := device_problem(pod):
+        yield "devices", why
+
+
+def device_problem(pod: Pod) -> str:
+    """A pod that asks only device plugins for cards, and has no hint for us, is no concern of ours."""
+    used, annotations = pod.spec.resource_names() & device_asks.ALL_NAMES, pod.metadata.annotations
+    if used.isdisjoint(device_asks.OUR_NAMES) and annotations.keys().isdisjoint(device_asks.ANNOTATIONS):
+        return ""
+    where = "Pod"
+    try:
+        for each in pod.spec.all_containers:
+            where = f"container {each.name}"
+            device_asks.ask_of({}, devices.cards_of(each.resources.requests, each.resources.limits))
+        where = "Pod" if len(pod.spec.all_containers) == 1 else "Pod, with its containers' requests summed"
+        device_ask(pod)
+    except ValueError as error:
+        return f"{where}: {error}"
+    return ""
+
+
+def device_ask(pod: Pod) -> device_asks.DeviceAsk | None:
+    """Raises ValueError."""
+    used = pod.spec.resource_names() & device_asks.ALL_NAMES
+    return device_asks.ask_of(pod.metadata.annotations, {name: math.ceil(pod.spec.request(name)) for name in used})

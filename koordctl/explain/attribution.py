@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from koord.admission import fields, old_spellings, record
+from koord.admission import allocations, devices, fields, old_spellings, record
 from koord.admission.fields import Change, Path
 from koord.admission.mutation import Effect, Outcome
 from koord.api import names
 from koord.api.meta import Json
+from koord.config import device_asks
 
 _CLASS_NAME = ("spec", "priorityClassName")
 _FOLLOWERS = (("spec", "priority"), ("spec", "preemptionPolicy"))
@@ -39,10 +40,16 @@ def attributed(before: Json, after: Json, outcomes: Sequence[Outcome]) -> Iterat
 
 def _source(change: Change, outcomes: Sequence[Outcome]) -> tuple[str, str]:
     path = change.path
+    if path[:-1] == ("metadata", "annotations") and path[-1] in allocations.KEYS and change.new is None:
+        return "", f"only {names.SCHEDULER} sets it"
+    if devices.VARIABLE in path and (len(path) > 5 or change.new == devices.ENTRY):
+        return "", f"the cards that {names.SCHEDULER} will choose"
     if name := _last_writer(path, outcomes) or (_last_writer(_CLASS_NAME, outcomes) if path in _FOLLOWERS else ""):
         return name, f"profile {name}"
     if path == ("spec", "schedulerName") and change.new == names.SCHEDULER:
         return "", "routing"
+    if path[-1] in device_asks.OUR_NAMES:
+        return "", "the full spelling of a request for devices"
     if path[-1] == names.EXTENDED_RESOURCE_SPEC:
         return "", "a copy of the batch amounts"
     if path[-1] in (*names.NATIVE, *names.BATCH, *names.MID) and outcomes:

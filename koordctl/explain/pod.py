@@ -1,17 +1,19 @@
 """What would happen to a pod if it were created."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from koord.admission import validation
+from koord.admission import allocations, routing, validation
 from koord.admission.audit import audit
 from koord.admission.editing import peek, updated, with_resources
 from koord.admission.mutation import Admission, Effect, Facts, Outcome, Settings, admit
 from koord.admission.profiles import with_priority
-from koord.api import classes
+from koord.api import classes, names, quantity
 from koord.api.meta import Json, convert
 from koord.api.pod import Pod
 from koord.api.selector import LabelSelector
+from koord.config.pinning import Apart, Bind, Numa, Pinning
 from koordctl.explain.attribution import Attributed, attributed
 from koordctl.explain.scene import Scene, Subject
 from webhook.routes import POD_VALIDATION_GATE
@@ -51,7 +53,18 @@ class Explanation:
 
 
 def explain(subject: Subject, scene: Scene, facts: Facts, settings: Settings) -> Explanation:
-    """Raises ValueError if the pod is malformed."""
+    """Raises ValueError if the pod is malformed. One that our scheduler has bound keeps what that gave it."""
+    metadata, spec = peek(subject.pod, "metadata"), peek(subject.pod, "spec")
+    if not (metadata.get("uid") and spec.get("nodeName") and spec.get("schedulerName") == names.SCHEDULER):
+        return _explain(subject, scene, facts, settings)
+    given = allocations.among(convert(subject.pod, Pod).metadata.annotations)
+    unbound = updated(allocations.without(subject.pod), "spec", values={"nodeName": None})
+    found = _explain(replace(subject, pod=unbound), scene, facts, settings)
+    pod = updated(found.pod, "spec", values={"nodeName": spec["nodeName"]})
+    return replace(found, subject=subject, pod=updated(pod, "metadata", "annotations", values=given))
+
+
+def _explain(subject: Subject, scene: Scene, facts: Facts, settings: Settings) -> Explanation:
     pod = _with_controller_labels(subject, facts)
     # The API server fills in the priority before any webhook sees the pod.
     if name := peek(pod, "spec").get("priorityClassName"):
@@ -74,7 +87,12 @@ def explain(subject: Subject, scene: Scene, facts: Facts, settings: Settings) ->
         subject,
         admission.pod,
         validation.refusal(admitted, settings.gates) if settings.gates[POD_VALIDATION_GATE] else "",
-        (*(each.message for each in _outcomes(admission, facts, settings)), *admission.notes, treatment(admitted)),
+        (
+            *(each.message for each in _outcomes(admission, facts, settings)),
+            *admission.notes,
+            treatment(admitted),
+            *_hardware(admitted),
+        ),
         (*admission.warnings, *_about_scene(subject, scene, facts)),
         tuple(attributed(pod, admission.pod, admission.outcomes)),
     )
@@ -100,6 +118,29 @@ def treatment(pod: Pod) -> str:
         f"its priority class is {priority}{'' if classes.declared_priority(pod) else ' by default'}, "
         f"and to Kubernetes it is {classes.tier(pod)}"
     )
+
+
+def _hardware(pod: Pod) -> Iterator[str]:
+    """What it asks of CPUs and devices. If that is malformed, the denial says so."""
+    if not routing.hardware_need(pod, pod.spec.resource_names()):
+        return
+    with suppress(ValueError):
+        asked, devices = Pinning.of(pod), validation.device_ask(pod)
+        if asked.is_pinned:
+            bind = f", and {'requires' if asked.is_required else 'prefers'} {asked.bind}"
+            apart = f"; its exclusive policy is {asked.apart}"
+            count = quantity.format_decimal(pod.spec.request("cpu"))
+            yield (
+                f"it asks for {count} CPU{'s' * (count != '1')} of its own"
+                f"{bind * (asked.bind is not Bind.DEFAULT)}{apart * (asked.apart is not Apart.NONE)}"
+            )
+        for name, size in asked.shared:
+            yield f"container {name} asks to be pinned to {size} CPU{'s' * (size != 1)}, which others may use too"
+        if asked.numa is not Numa.NONE:
+            yield f"its NUMA policy is {asked.numa}"
+        yield from (f"it asks for {each.describe()}" for each in (devices.wants if devices else ()))
+        if pod.spec.scheduler_name in routing.DEFAULT_SCHEDULER and not pod.spec.node_name:
+            yield f"that takes {names.SCHEDULER}, to which the webhook sends it unless routing is off for it"
 
 
 def _outcomes(admission: Admission, facts: Facts, settings: Settings) -> Iterator[Outcome]:

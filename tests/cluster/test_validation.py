@@ -5,14 +5,15 @@ import json
 import pytest
 
 from koord.api.pod import Pod
-from koord.kube.client import Client
+from koord.kube.client import Client, path_of
 from koord.kube.errors import ApiError
 from tests.builders import BE, container, pod_in, raw_profile
 from tests.cluster.actions import OURS, admitted, apply, dry_create, metric, unchecked
-from tests.pod_rules import EDITS, LENT, NEW_PODS
+from tests.pod_rules import BOUND_EDITS, EDITS, LENT, NEW_PODS, cores
 from tests.support import eventually, kubectl
 
 WAITING = {"schedulingGates": [{"name": "test"}]}
+STRATEGIC = {"Content-Type": "application/strategic-merge-patch+json"}
 
 
 def refusal(action):
@@ -41,6 +42,23 @@ def test_an_edit(client, case):
     pod = client.create(Pod, pod_in("default", name="edited", labels=labels, **WAITING))
 
     message = refusal(lambda: client.patch(pod, {"metadata": patch}))
+
+    client.delete(pod)
+    assert bool(message) == bool(cause)
+    assert cause in message
+
+
+@pytest.mark.parametrize("case", BOUND_EDITS)
+def test_an_edit_once_it_is_bound(client, case):
+    """No scheduler has that name, and no kubelet that node."""
+    asked, given, patch, cause = BOUND_EDITS[case]
+    app, fields = cores("2", limits={"cpu": "4"}), {"schedulerName": "none", "terminationGracePeriodSeconds": 0}
+    pod = client.create(Pod, pod_in("default", app, name="bound", annotations=asked, **fields))
+    binding = {"metadata": {"name": "bound", "annotations": given}, "target": {"name": "nowhere"}}
+    client.send("POST", path_of(Pod.KIND, "default", "bound", "binding"), body=binding)
+    path = path_of(Pod.KIND, "default", "bound", "resize" if "spec" in patch else "")
+
+    message = refusal(lambda: client.send("PATCH", path, body=patch, headers=STRATEGIC))
 
     client.delete(pod)
     assert bool(message) == bool(cause)

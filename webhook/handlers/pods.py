@@ -61,7 +61,9 @@ class Pods:
         return _answer(admission, pod, admitted)
 
     def validate(self, request: review.Request) -> Json:
-        if request.operation not in ("CREATE", "UPDATE") or not request.is_for("pods"):
+        if request.operation not in ("CREATE", "UPDATE") or not (
+            request.is_for("pods") or request.is_for("pods", "resize")
+        ):
             return review.allow()
         pod = convert(request.subject(), Pod)
         old = convert(request.old_object, Pod) if request.operation == "UPDATE" and request.old_object else None
