@@ -2,6 +2,7 @@
 
 import json
 
+from koord.api import names
 from tests.builders import BE, QOS, batch, container
 
 GATED = {"schedulingGates": [{"name": "test"}]}
@@ -33,6 +34,18 @@ def cron(template):
 def with_memory_qos(fields):
     return {"annotations": {"koordinator.sh/memoryQOS": json.dumps(fields, separators=(",", ":"))}}
 
+
+def job(template):
+    return {"suspend": True, "template": template}
+
+
+BINDING = {"bindPolicy": "FullPCPUs", "required": True, "exclusivePolicy": "PCPULevel"}
+BINDING |= {"numaPolicy": "Restricted", "singleNUMANodeExclusive": "Preferred"}
+BOUND = {
+    names.RESOURCE_SPEC: '{"requiredCPUBindPolicy":"FullPCPUs","preferredCPUExclusivePolicy":"PCPULevel"}',
+    names.NUMA_SPEC: '{"numaTopologyPolicy":"Restricted","singleNUMANodeExclusive":"Preferred"}',
+}
+GOLD = SPEC | JOB | {"priorityClassName": "gold"}
 
 CASES = {
     "profile-nulls": (
@@ -125,6 +138,28 @@ CASES = {
     "memory-on-a-cron-job": (
         workload("batch/v1", "CronJob", cron({"spec": SPEC | JOB}), component("memory-qos", **MEMORY)),
         cron({"metadata": with_memory_qos(MEMORY), "spec": SPEC | JOB}),
+    ),
+    "binding-by-default": (
+        workload("batch/v1", "Job", job({"spec": SPEC | JOB}), component("cpu-binding")),
+        job({"metadata": {"labels": {QOS: "LSR"}}, "spec": SPEC | JOB | {"priorityClassName": "koord-prod"}}),
+    ),
+    "binding-keeps-the-classes": (
+        workload(
+            "batch/v1",
+            "CronJob",
+            cron({"metadata": {"labels": {QOS: "LSE"}}, "spec": GOLD}),
+            component("cpu-binding", **BINDING),
+        ),
+        cron({"metadata": {"labels": {QOS: "LSE"}, "annotations": BOUND}, "spec": GOLD}),
+    ),
+    "binding-in-acks-way": (
+        workload("batch/v1", "Job", job({"spec": SPEC | JOB}), component("cpu-binding", mode="static-burst")),
+        job(
+            {
+                "metadata": {"annotations": {"cpuset-scheduler": "true", "cpu-policy": "static-burst"}},
+                "spec": SPEC | JOB,
+            }
+        ),
     ),
     "both-on-a-pod": (
         workload(

@@ -11,7 +11,7 @@ from koord.api.meta import Json
 from koord.api.pod import Pod
 from koord.config import device_asks, pinning
 
-KEYS = frozenset((*names.ALLOCATIONS, device_asks.GPU_IDS))
+KEYS = frozenset(names.ALLOCATIONS)
 ASKS = (*pinning.ANNOTATIONS, *device_asks.ANNOTATIONS)
 
 

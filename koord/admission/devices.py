@@ -5,14 +5,14 @@ from koord.api import names, quantity
 from koord.api.meta import Json
 from koord.api.quantity import ResourceList
 from koord.config import device_asks
-from koord.config.device_asks import GPU_IDS, GPU_NAMES, OLD_NAMES
+from koord.config.device_asks import GPU_NAMES, OLD_NAMES
 
 VARIABLE = "NVIDIA_VISIBLE_DEVICES"
 
 # Without the annotation it is set, but empty. That hides every card, whatever the image says.
 ENTRY = {
     "name": VARIABLE,
-    "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.annotations['{GPU_IDS}']"}},
+    "valueFrom": {"fieldRef": {"apiVersion": "v1", "fieldPath": f"metadata.annotations['{names.GPU_IDS}']"}},
 }
 _CARDS = frozenset((*GPU_NAMES, *(old for old, new in OLD_NAMES.items() if new in GPU_NAMES), *names.VENDOR_GPUS))
 _OUR_CARDS = _CARDS & device_asks.OUR_NAMES

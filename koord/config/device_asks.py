@@ -24,7 +24,6 @@ GPU_NAMES = (names.GPU, names.GPU_CORE, names.GPU_RATIO, names.GPU_MEMORY, names
 OUR_NAMES = frozenset({*GPU_NAMES, *OLD_NAMES, names.RDMA, names.FPGA, names.ACK_GPU})
 ALL_NAMES = OUR_NAMES | frozenset(names.VENDOR_GPUS)
 ANNOTATIONS = (names.DEVICE_HINTS, names.DEVICE_JOINT, names.GPU_PARTITION_SPEC)
-GPU_IDS = "scheduling.koordinator.sh/gpu-ids"
 
 _MAX_LENGTH = 8192
 Scope = Literal["", "Device", "PCIe", "NUMANode", "Node"]

@@ -11,7 +11,7 @@ from koord.api.device import GPU
 from koord.api.meta import Struct, decode
 from koord.api.quantity import ResourceList
 from koord.api.shape import show
-from koord.config.device_asks import GPU_IDS, PERCENT_OF
+from koord.config.device_asks import PERCENT_OF
 from scheduler.devices.inventory import NOTHING, Amount, Function
 
 
@@ -69,7 +69,7 @@ def annotations_of(shares: Shares) -> dict[str, str]:
     written = {names.DEVICE_ALLOCATED: msgspec.json.encode(entries).decode()} if shares else {}
     if GPU in entries:
         written[names.GPU_MINORS] = ",".join(str(each.minor) for each in entries[GPU])
-        written[GPU_IDS] = ",".join(each.id or str(each.minor) for each in entries[GPU])
+        written[names.GPU_IDS] = ",".join(each.id or str(each.minor) for each in entries[GPU])
     return written
 
 

@@ -10,7 +10,7 @@ from koord.api import names
 from koord.api.meta import convert
 from koord.api.names import GPU, GPU_CORE, GPU_MEMORY, GPU_RATIO, GPU_SHARED, RDMA
 from koord.api.quantity import whole
-from koord.config.device_asks import GPU_IDS, DeviceArgs, ask_of
+from koord.config.device_asks import DeviceArgs, ask_of
 from scheduler.devices import choice, shares
 from scheduler.devices.choice import Choice, choose
 from scheduler.devices.inventory import Inventory
@@ -253,7 +253,7 @@ def test_the_annotations_are_upstreams():
 
     resources = {GPU_CORE: "50", GPU_RATIO: "50", GPU_MEMORY: "8Gi"}
     assert json.loads(written[names.DEVICE_ALLOCATED]) == {"gpu": [{"minor": 2, "id": "GPU-2", "resources": resources}]}
-    assert (written[names.GPU_MINORS], written[GPU_IDS]) == ("2", "GPU-2")
+    assert (written[names.GPU_MINORS], written[names.GPU_IDS]) == ("2", "GPU-2")
     assert shares.annotations_of(()) == {}
 
 
