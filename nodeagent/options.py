@@ -31,8 +31,6 @@ class Options:
     cold_start_seconds: float
     wait_percent: int
     batch_period_microseconds: int
-    kubelet_dir: Path | None = None
-    keeps_pinned_quota: bool = False
     moves_memory: bool = False
     dsa_queues: int = 0
     device_plugin_dir: Path = Path("/var/lib/kubelet/device-plugins")
@@ -54,6 +52,7 @@ class Options:
                 given.owns_kernel or not is_container,
                 given.writable_sys_dir,
                 given.amd_full_bandwidth,
+                given.kubelet_root_dir,
             ),
             gates=frozenset(Gate(name) for name, is_on in gates.items() if is_on),
             caps=Caps(
@@ -64,13 +63,12 @@ class Options:
                 given.allow_eviction_policy,
                 given.max_memory_protection_percent,
                 given.min_disk_bytes_per_second,
+                given.disable_unset_cpu_quota,
             ),
             manners=Manners(given.memory_evict_grace_seconds, not given.only_evict_by_api, given.observe_only),
             cold_start_seconds=given.prediction_cold_start_duration,
             wait_percent=given.adaptive_wait_percent,
             batch_period_microseconds=given.batch_period_milliseconds * 1000,
-            kubelet_dir=given.kubelet_root_dir,
-            keeps_pinned_quota=given.disable_unset_cpu_quota,
             moves_memory=given.memory_locality,
             dsa_queues=given.dsa_queues,
             device_plugin_dir=given.device_plugin_dir,

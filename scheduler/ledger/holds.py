@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple, TypeVar
 
+from koord.admission.devices import spelled_out
 from koord.api import names
 from koord.api.classes import Priority
-from koord.api.meta import ObjectMeta, Struct
+from koord.api.meta import ObjectMeta, Struct, without_nulls
 from koord.api.placement import CORDON, untolerated
 from koord.api.pod import Pod
 from koord.api.reservation import Phase, Reservation, ReservationSpec
@@ -127,13 +128,19 @@ def _expiry(given: Reservation, spec: ReservationSpec) -> float:
     return created.timestamp() + seconds if seconds and created else math.inf
 
 
+def template_as(target: type[T], spec: ReservationSpec) -> T:
+    """With its devices spelled as the webhook will spell its owners'. Raises ValueError."""
+    lenient.convert_at(spec.template or {}, target, "spec.template")  # So that only a sound one is edited.
+    return lenient.convert_at(spelled_out(without_nulls(spec.template or {})), target, "spec.template")
+
+
 def _ports(spec: ReservationSpec) -> frozenset[Port]:
-    return lenient.convert_at(spec.template or {}, Template, "spec.template").spec.host_ports()
+    return template_as(Template, spec).spec.host_ports()
 
 
 def _wants(given: Reservation, spec: ReservationSpec) -> Wants:
     """CPUs that are pinned in ACK's way are no one's own, so there is nothing to hold."""
-    template, own = lenient.convert_at(spec.template or {}, Template, "spec.template"), given.metadata
+    template, own = template_as(Template, spec), given.metadata
     labels = class_labels(template.spec.priority_class_name, template.metadata.labels | own.labels)
     metadata = ObjectMeta(labels=labels, annotations=template.metadata.annotations | own.annotations)
     wants = Wants.of(Pod(metadata=metadata, spec=template.spec), template.spec.requests())

@@ -5,10 +5,10 @@ from itertools import product
 from typing import Any
 
 from koord.api import names, quantity
-from koord.api.meta import Json, ObjectMeta, Struct, convert
+from koord.api.meta import Json, ObjectMeta, Struct
 from koord.api.shape import PODS, Port, Quantities, Shape
 from koord.config.scheduling import ReservationArgs
-from scheduler.ledger.holds import Hold, class_labels
+from scheduler.ledger.holds import Hold, class_labels, template_as
 
 PRIORITY_CLASS = "koord-reservation"  # High, so that no one preempts a placeholder, and it preempts no one.
 _NO_IMAGE = "never-pulled"
@@ -43,8 +43,8 @@ class Template(Struct, frozen=True, kw_only=True):
     @classmethod
     def of(cls, hold: Hold) -> "Template":
         """Raises ValueError."""
+        template = template_as(cls, hold.spec)
         try:
-            template = convert(hold.spec.template or {}, cls)
             if not (template.spec.requests() or template.spec.host_ports()):
                 raise ValueError("it requests no resource and no host port")
         except ValueError as error:

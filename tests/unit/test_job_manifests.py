@@ -56,6 +56,14 @@ def test_a_stateful_sets_reservation_is_for_that_name_alone(scene):
     assert (owner["object"], owner["controller"]["kind"]) == ({"namespace": "shop", "name": "db-0"}, "StatefulSet")
 
 
+def test_a_pinned_pods_reservation_asks_what_it_asked_and_not_for_what_it_was_given(scene):
+    asks = {names.RESOURCE_SPEC: '{"requiredCPUBindPolicy": "FullPCPUs"}', names.DEVICE_HINTS: "{}"}
+    scene.pod("db-0", "a", annotations=asks | {names.RESOURCE_STATUS: '{"cpuset": "0-1"}', "note": "x"})
+    scene.start(pod="db-0")
+
+    assert scene.manifest()["spec"]["template"]["metadata"]["annotations"] == asks
+
+
 def test_each_of_the_pods_own_terms_bars_its_node_and_the_planned_one_is_preferred(scene):
     terms = [{"matchExpressions": [{"key": each, "operator": "Exists"}]} for each in ("ssd", "nvme")]
     scene.edit("Pod", "shop/web-0", spec={"affinity": {"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}}}})

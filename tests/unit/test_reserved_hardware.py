@@ -8,6 +8,7 @@ from koord.api import names
 from koord.api.meta import to_json
 from scheduler.commit import PROBE_PLACED
 from scheduler.reservations import status
+from scheduler.reservations.probes import Template
 from tests.cards import eight_cards, raw_device
 from tests.placing import OWNER, Site, cpus_of, hold_of, pinned, probe, raw_node, raw_reservation, raw_topology
 
@@ -102,6 +103,12 @@ def test_a_placeholder_is_bound_without_them():
 
     assert where.commit(probe("kept", 4)) == (None, {})
     assert where.ledger.holds["kept"].allotment.own_cpus == 0b1111
+
+
+def test_a_template_reserves_cards_under_the_names_that_its_owners_will_request():
+    template = Template.of(hold_of(raw_reservation("kept", {names.GPU: "50"}, node=None)))
+
+    assert template.spec.requests() == {names.GPU_CORE: 50, names.GPU_RATIO: 50, names.GPU_SHARED: 1}
 
 
 def test_an_impossible_template_is_named():
