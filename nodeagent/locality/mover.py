@@ -123,11 +123,15 @@ class Mover:
 
     def _placement(self, resident: Resident, nodes: dict[int, frozenset[int]]) -> str:
         """It changes when a container is replaced, or its CPUs move to other nodes."""
-        parts = []
+        hierarchy, parts = self._around.writer.hierarchy, []
         for directory in sorted(resident.containers.values()):
-            with suppress(OSError, ValueError):
-                local = numa.local_nodes(self._around.writer.hierarchy, directory, nodes)
-                parts.append(f"{directory.rpartition('/')[2]}@{format_cpuset(local)}")
+            try:
+                local = format_cpuset(numa.local_nodes(hierarchy, directory, nodes))
+            except (OSError, ValueError):
+                if not (hierarchy.tree / directory).exists():
+                    continue
+                local = "?"  # Its run will say why.
+            parts.append(f"{directory.rpartition('/')[2]}@{local}")
         return " ".join(parts)
 
     def _visit(self, resident: Resident, nodes: dict[int, frozenset[int]], stop: threading.Event) -> None:

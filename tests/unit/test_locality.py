@@ -289,10 +289,11 @@ def test_a_node_that_the_agent_may_not_use_is_no_success(machine):
     assert "the agent itself may not use node 0" in machine.after()[0].message
 
 
-def test_one_unreadable_pod_stops_no_other(machine):
+@pytest.mark.parametrize("files", [{"memory.numa_stat": "anon N0=0"}, {"cpuset.cpus.effective": "?"}])
+def test_one_unreadable_pod_hears_of_it_and_stops_no_other(machine, files):
     machine.run()
     machine.run("web")
-    machine.write({"memory.numa_stat": "anon N0=0"})
+    machine.write(files)
 
     assert machine.reasons() + machine.reasons() == [FAILED, COMPLETED]
 

@@ -11,6 +11,7 @@ from tests.support import eventually, get, kubectl, require, run
 
 pytestmark = pytest.mark.real_nodes
 
+THRESHOLDS = "scheduling.koordinator.sh/usage-thresholds"
 CALL = "import sys; from nodeagent.locality import calls; calls.migrate(int(sys.argv[1]), 0, 0)"
 DROP_CAPABILITIES = "from ctypes import *; CDLL(None).capset((c_uint32 * 2)(0x20080522, 0), (c_uint32 * 6)())"
 
@@ -43,6 +44,8 @@ def test_the_agent_may_move_another_users_process_and_its_guard_none(namespace):
 
 def test_the_example_reaches_the_agent_and_its_pod_hears_the_result_once():
     example, has_several = EXAMPLES / "manifests/memory-locality.yaml", len(numa.cpus_by_node(Path("/sys"))) > 1
+    # A whole CPU is much on a small node.
+    kubectl("annotate", "nodes", "--all", "--overwrite", f"{THRESHOLDS}=" + '{"usageThresholds": {"cpu": 0}}')
     kubectl("apply", "-f", example)
     try:
         node = running_pod("default", "--field-selector=metadata.name=cache")["spec"]["nodeName"]
@@ -57,3 +60,4 @@ def test_the_example_reaches_the_agent_and_its_pod_hears_the_result_once():
         assert settings["lsrClass"] == {"memoryLocality": {"policy": "bestEffort"}}
     finally:
         kubectl("delete", "-f", example)
+        kubectl("annotate", "nodes", "--all", f"{THRESHOLDS}-")
