@@ -69,8 +69,9 @@ class Tree:
         """Gives the cgroups of the pod, of each container and of the pause container. Native limits become quotas."""
         uid, names = pod["metadata"]["uid"], [each["name"] for each in pod["spec"]["containers"]]
         ids = [uuid.uuid4().hex * 2 for _ in range(len(names) + 1)]
-        own = f"kubepods-{tier}-pod{uid.replace('-', '_')}.slice" if self._systemd else f"pod{uid}"
-        directory = f"{self.tier(tier)}/{own}"
+        parent = self.tier(tier) if tier else self.tier("burstable").partition("/")[0]  # Guaranteed pods have none.
+        slice_ = f"{parent.rpartition('/')[2].removesuffix('.slice')}-pod{uid.replace('-', '_')}.slice"
+        directory = f"{parent}/{slice_ if self._systemd else f'pod{uid}'}"
         children = [f"{directory}/{f'cri-containerd-{each}.scope' if self._systemd else each}" for each in ids]
         for child in children:
             self.make(child, leaf=True)

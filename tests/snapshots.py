@@ -1,8 +1,10 @@
 """What the agent's strategies are given, with defaults, so that a test shows only what matters to it."""
 
 import hashlib
+import os
 import uuid
 from fractions import Fraction
+from pathlib import Path
 from random import Random
 
 from koord.api import classes
@@ -10,7 +12,9 @@ from koord.api.classes import Tier
 from koord.api.meta import convert
 from koord.api.nodeslo import NodeSLOSpec
 from nodeagent.cgroups.discovery import Layout
+from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.control.isolation import Isolation
+from nodeagent.control.pinner import Pinner
 from nodeagent.control.plan import Plan
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.kernel import Kernel, Support
@@ -111,7 +115,9 @@ def snapshot(*residents, slo=None, cpus=32, facts=None, gates=ON_BY_DEFAULT, ver
 def plan_of(given, bursting=None):
     suppression, ranking = suppress.decide(given, suppress.OFF), cpu_qos.decide(given, CAPS, unguarded=None)
     bursting = burst.decide(given, bursting, CAPS, Random(0))
-    return Plan.of(given, suppression, bursting, ranking, Isolation.of(given, CAPS), [], 1_000_000)
+    pinner = Pinner(Hierarchy(Path(os.devnull), given.kernel.version), CAPS)
+    pins = pinner.decide(given, is_suppressing=suppression.cpus is not None, now=NOW)
+    return Plan.of(given, suppression, bursting, ranking, Isolation.of(given, CAPS), [], 1_000_000, pins)
 
 
 def thresholds(**fields):

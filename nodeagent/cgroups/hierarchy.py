@@ -74,6 +74,13 @@ class Hierarchy:
     def children(self, directory: str) -> list[str]:
         return sorted(_folders(f"{self.tree}/{directory}"))
 
+    def count_children(self, directory: str) -> int:
+        """Far cheaper than listing them."""
+        try:
+            return os.stat(f"{self.tree}/{directory}").st_nlink - 2  # noqa: PTH116
+        except OSError:
+            return 0
+
     def below(self, file: str) -> Iterator[tuple[str, str]]:
         """The same file in every descendant, each after its parent's and with it."""
         folder, _, name = file.rpartition("/")

@@ -15,6 +15,7 @@ from nodeagent.gates import Gate
 _SHARES = (2, 262_144)
 _QUOTA_MICROSECONDS = (1000, 2**44 - 1)  # The kernel refuses all else.
 _UNLIMITED_PAGES = INT64_MAX // mmap.PAGESIZE
+UNLIMITED = "max"  # As the amount of a CPU limit.
 
 
 class Knob(StrEnum):
@@ -183,6 +184,8 @@ def compare(hierarchy: Hierarchy, wish: Wish, first_value: Callable[[str, str], 
         choose = {Bound.AT_LEAST: max, Bound.AT_MOST: min}.get(wish.bound)
         return Change(wish, file, old, choose(first_value(file, old), new, key=size_in) if choose else new)
 
+    if wish.knob is Knob.CPU_LIMIT and wish.amount == UNLIMITED:
+        return [change(f"{UNLIMITED} {old.rpartition(' ')[2]}" if hierarchy.version == 2 else "-1")]
     if wish.knob is not Knob.CPU_LIMIT or not isinstance(wish.amount, int):
         return [change(spell(hierarchy, wish))]
     period_file = file if hierarchy.version == 2 else hierarchy.file(wish.directory, _PERIOD)
@@ -232,6 +235,10 @@ def effective_cpus(hierarchy: Hierarchy, directory: str) -> frozenset[int]:
     return parse_cpuset(hierarchy.read(directory, "cpuset.cpus.effective" if hierarchy.version == 2 else "cpuset.cpus"))
 
 
+def lifts_quota(wish: Wish) -> bool:
+    return wish.knob is Knob.CPU_LIMIT and wish.amount == UNLIMITED
+
+
 def first_step(hierarchy: Hierarchy, change: Change) -> Change:
     """v1 keeps a child's CPUs within its parent's, so a set that moves must pass through the union."""
     if hierarchy.version == 1 and knob_of(change.file) is Knob.CPUS:
@@ -259,6 +266,8 @@ def write_order(change: Change) -> tuple[int, int]:
         return (0 if grows else 5), 0
     if knob in (Knob.COST_QOS, Knob.COST_MODEL):  # A disk takes no weight until it has these.
         return (0 if change.wish else 5), 0
+    if change.wish and lifts_quota(change.wish):  # Only once the pod's cpuset limits it instead.
+        return 4, depth
     if knob is Knob.CPU_BURST:
         return (4 if grows else 1), 0
     if change.file.endswith(_PERIOD) or knob is Knob.SWAP_LIMIT:

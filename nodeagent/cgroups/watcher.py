@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
@@ -11,11 +12,15 @@ from nodeagent.cgroups.hierarchy import Hierarchy
 
 log = logging.getLogger(__name__)
 
+_RENEW_SECONDS = 10.0  # A cgroup may have been made again under the same name.
+
 
 class Watcher:
     def __init__(self, hierarchy: Hierarchy) -> None:
         self._hierarchy = hierarchy
         self._watches: set[int] = set()
+        self._directories: tuple[str, ...] = ()
+        self._renew_at = 0.0
         try:
             self._inotify = INotify()
         except OSError as error:
@@ -24,6 +29,10 @@ class Watcher:
 
     def watch(self, directories: Iterable[str]) -> None:
         """Just these. The kernel keeps a watch on a cgroup that has gone, and all of root's watches share one limit."""
+        directories, now = tuple(directories), time.monotonic()
+        if directories == self._directories and now < self._renew_at:
+            return
+        self._directories, self._renew_at = directories, now + _RENEW_SECONDS
         before, self._watches = self._watches, set()
         for directory in directories if self._inotify else ():
             try:
@@ -31,6 +40,7 @@ class Watcher:
                     self._inotify.add_watch(f"{self._hierarchy.tree}/{directory}", flags.CREATE | flags.ONLYDIR)
                 )
             except OSError as error:
+                self._renew_at = now
                 log.debug("cannot watch", extra={"directory": directory, "error": error})
         for watch in before - self._watches:
             with suppress(OSError):

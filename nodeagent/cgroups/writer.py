@@ -55,6 +55,7 @@ class Writer:
     ignored: frozenset[Knob] = frozenset()  # The kernel has their files, but turns out to drop what is written.
     _watched: dict[Wish, _Watched] = field(default_factory=dict)
     _wishes: list[Wish] = field(default_factory=list)
+    _put_off: list[Wish] = field(default_factory=list)  # In this round.
 
     def __post_init__(self) -> None:
         self._files = OpenFiles.of(self.hierarchy)
@@ -111,12 +112,17 @@ class Writer:
 
     def _differences(self, result: Result, now: float) -> list[Change]:
         changes: list[Change] = []
+        self._put_off.clear()
         for wish, watched in self._watched.items():
             if now < watched.due_at:
                 continue
             is_young = now - watched.since < YOUNG_SECONDS
             try:
                 found = self._compare(wish, watched, thorough=watched.due_at == 0)
+                if found and is_young and self._is_being_made(wish, found[0]):
+                    self._put_off.append(wish)
+                    watched.due_at = 0.0
+                    continue
             except (OSError, ValueError) as error:
                 self._failed(Change(wish, watched.files[0], "", ""), error, result)
             else:
@@ -144,6 +150,12 @@ class Writer:
             found = ((file, self._read(file)) for file in watched.files[1:])
             changes += (Change(wish, file, text, new) for file, text in found if text and text != new)
         return changes
+
+    def _is_being_made(self, wish: Wish, change: Change) -> bool:
+        """On v1 a new cpuset is empty until its maker has copied its parent's, which fails if that has shrunk."""
+        if not (wish.deep and wish.owner == Gate.CPUSET):
+            return False
+        return not change.old or any(self._read(file) == "" for _, file in self.hierarchy.below(change.file))
 
     def _adopt_heirs(self, top: str) -> None:
         """A cgroup that copied our value from its parent must go back to the parent's first value."""
@@ -225,6 +237,8 @@ class Writer:
         for change in sorted(changes, key=knobs.write_order):
             if change.wish and change.wish.knob is Knob.CPU_LIMIT and change.wish in result.failures:
                 continue  # A quota without its period would be another limit.
+            if change.wish and knobs.lifts_quota(change.wish) and self._lacks_cpuset(change.wish, result):
+                continue
             try:
                 if change.wish is None:
                     restore(self.hierarchy, change.file, change.new)
@@ -237,6 +251,13 @@ class Writer:
                 result.changes.append(change)
             except OSError as error:
                 self._failed(change, error, result)
+
+    def _lacks_cpuset(self, lift: Wish, result: Result) -> bool:
+        """Whether a cpuset of that cgroup's pod is not in force yet, so that only the quota would hold it."""
+        own = f"{lift.directory}/"
+        pending = (*result.failures, *self._put_off)
+        others = (f"{each.directory}/" for each in pending if each.knob is Knob.CPUS)
+        return any(own.startswith(each) or each.startswith(own) for each in others)
 
     def _read(self, file: str) -> str | None:
         try:
@@ -277,8 +298,10 @@ def restore(hierarchy: Hierarchy, file: str, original: str) -> None:
     except OSError as error:
         if (knob, original, error.errno) != (Knob.CPUS, "", errno.ENOSPC):
             raise
-        # A set cannot be emptied while its cgroup has processes. Empty meant the parent's CPUs.
-        hierarchy.write(file, format_cpuset(knobs.effective_cpus(hierarchy, directory.rpartition("/")[0])))
+        # A set cannot be emptied while its cgroup has processes. On v2 every CPU means the same, and
+        # the parent's might be a narrow set of ours.
+        above = "" if hierarchy.version == 2 else directory.rpartition("/")[0]
+        hierarchy.write(file, format_cpuset(knobs.effective_cpus(hierarchy, above)))
     if knob is Knob.IDLE and original == "0":
         # That gave the tier the default weight, which is 100 or 512 times the kubelet's.
         least = knobs.spell(hierarchy, Wish(directory, Knob.CPU_REQUEST, 0))

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from koord.api import names
+from koord.api.cpuset import format_cpuset
 from koord.api.meta import Struct
 from nodeagent.cgroups import knobs, rows
 from nodeagent.cgroups.hierarchy import Hierarchy
@@ -82,6 +84,10 @@ def _why(wish: Wish, resident: Resident, plan: Plan) -> str:
         (each.place, each.amount) == (wish.place, wish.amount) for each in changes
     ):
         return "as changed live"
+    if wish.owner == Gate.CPUSET and (place := plan.pins.placement.places.get(resident)):
+        if wish.knob is Knob.CPU_LIMIT:
+            return "its CPUs limit it instead"
+        return f"as in the annotation {names.ACK_CPUSET}" if wish.directory in place.apart else place.why
     if wish.owner == Gate.SUPPRESS:
         return plan.suppression.feature.message
     if (
@@ -102,6 +108,10 @@ def _remarks(resident: Resident, plan: Plan, writer: Writer) -> Iterator[str]:
         yield "it has opted out, so the agent writes nothing to its cgroups"
     if resident.is_being_resized:
         yield "it is being resized, so it does not burst"
+    if resident.pinned_by_kubelet:
+        yield f"the kubelet has pinned it to CPUs {format_cpuset(resident.pinned_by_kubelet)}"
+    if resident in plan.pins.placement.places:
+        yield f"the node's CPUs: {plan.pins.placement.feature.message}"
     if group := plan.ranking.groups.get(resident):
         yield f"it is in the core scheduling group {str(group)!r}"
     for name, directory in resident.containers.items():

@@ -23,6 +23,7 @@ from nodeagent.control.grants import Grants
 from nodeagent.control.isolation import Isolation, Isolator
 from nodeagent.control.pacer import Pacer
 from nodeagent.control.partitions import Partitions
+from nodeagent.control.pinner import Pinner
 from nodeagent.control.plan import Plan, quota_ceiling, standing_limits
 from nodeagent.control.reclaimer import Reclaimer
 from nodeagent.facts.asks import Caps
@@ -42,6 +43,7 @@ class Round:
     result: Result
     live: dict[Resident, tuple[NodeResult, ...]]
     group_failures: dict[str, str]  # By resctrl group.
+    acts: bool = True
 
     @property
     def features(self) -> list[Feature]:
@@ -89,6 +91,9 @@ class Controller:
     _last: Plan | None = None
     _bursting_before: Bursting | None = None  # As it was before the last measurement.
 
+    def __post_init__(self) -> None:
+        self._pinner = Pinner(self.writer.hierarchy, self.caps)
+
     def act(self, snapshot: Snapshot, *, now: float, leaving: bool = False, forced: bool = False) -> Round:
         """When `leaving`, all is put back but the limits of batch pods that run. When `forced`, those too."""
         if leaving:
@@ -97,7 +102,7 @@ class Controller:
         if ignored := self.writer.ignored:
             snapshot = replace(snapshot, kernel=replace(snapshot.kernel, knobs=snapshot.kernel.knobs - ignored))
         snapshot, isolation = self.hands.isolator.decide(snapshot.as_of(now), now=now)
-        plan = self._last = self._plan(snapshot, isolation)
+        plan = self._last = self._plan(snapshot, isolation, now)
         running = {each.directory for each in snapshot.residents}
         resized = dict(resizes.find(self.writer.hierarchy, self.writer.record, snapshot))
         self.writer.disown({file for file, resident in resized.items() if not resident.pod.awaits_resize})
@@ -125,14 +130,14 @@ class Controller:
             if leaving or snapshot.layout.pods is not None:
                 hands.partitions.apply(isolation.cache.groups if acts else {}, now=now)
         hands.reclaimer.watermarks = isolation.memory.watermarks if acts else {}
-        return Round(plan, result, outcomes.results(snapshot, result, acts=acts), hands.partitions.failures)
+        return Round(plan, result, outcomes.results(snapshot, result, acts=acts), hands.partitions.failures, acts)
 
     def _was_set(self, limit: Wish) -> bool:
         """As a batch limit. What only a live change wrote has to go back to its first value."""
         entry = self.writer.record.entries.get(knobs.file_of(self.writer.hierarchy, *limit.place))
         return entry is not None and entry.owner == Gate.BATCH_RESOURCE
 
-    def _plan(self, snapshot: Snapshot, isolation: Isolation) -> Plan:
+    def _plan(self, snapshot: Snapshot, isolation: Isolation, now: float) -> Plan:
         """Suppression and bursts move a step with each measurement, however many rounds there are."""
         last = self._last
         suppression = last.suppression if last else self._found_in_force()
@@ -148,7 +153,8 @@ class Controller:
             bursting = burst.decide(snapshot, self._bursting_before, self.caps, self.chance)
         ranking = cpu_qos.decide(snapshot, self.caps, unguarded=self.unguarded(cpu_qos.wants_idle(snapshot)))
         leaves = self._leaves(snapshot) if suppression.cpus and suppress.narrows_leaves(snapshot) else []
-        return Plan.of(snapshot, suppression, bursting, ranking, isolation, leaves, self.long_period_microseconds)
+        pins = self._pinner.decide(snapshot, is_suppressing=suppression.cpus is not None, now=now)
+        return Plan.of(snapshot, suppression, bursting, ranking, isolation, leaves, self.long_period_microseconds, pins)
 
     def _found_in_force(self) -> Suppression:
         """What an earlier run of the agent left."""

@@ -53,6 +53,7 @@ class Decisions(Collector):
             (({"mechanism": each}, each in supports) for each in Support),
         )
         yield from self._suppression(plan)
+        yield from self._pools(plan)
         yield from self._isolation(plan)
         for name, knob in (("quota", Knob.CPU_LIMIT), ("burst", Knob.CPU_BURST)):
             yield self._family(
@@ -94,6 +95,17 @@ class Decisions(Collector):
             yield self._family(
                 "be_suppress_be_used_cpu_cores", "What batch work uses.", [({}, budget.batch_millicores / 1000)]
             )
+
+    def _pools(self, plan: Plan) -> Iterator[Metric]:
+        if (pools := plan.pins.placement.pools) is None:
+            return
+        for name, title, cpus in (("share", "shared", pools.shared), ("be_share", "batch", pools.batch)):
+            yield self._family(f"cpuset_{name}_pool_cpu_cores", f"The CPUs in the {title} pool.", [({}, len(cpus))])
+            rows = (({"cpu": str(each)}, 1) for each in sorted(cpus))
+            yield self._family(f"cpuset_{name}_pool_info", f"1 for each CPU in the {title} pool.", rows)
+        held = {"pods": pools.pinned, "kubelet": pools.by_kubelet, "reserved": pools.reserved}
+        rows = (({"holder": name}, len(cpus)) for name, cpus in held.items())
+        yield self._family("cpuset_held_cpu_cores", "The CPUs that the shared pool lacks.", rows)
 
     def _isolation(self, plan: Plan) -> Iterator[Metric]:
         phases = Counter(each.phase for each in self.live())

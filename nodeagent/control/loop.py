@@ -97,7 +97,7 @@ class WriteLoop:
         done = self.controller.act(snapshot, now=now, leaving=removal.is_leaving, forced=removal.is_forced)
         by_container = done.plan.suppression.cpus and suppress.narrows_leaves(snapshot)
         pods = (each.directory for each in snapshot.residents if by_container and each.is_suppressed)
-        self.watcher.watch((*snapshot.layout.parents, *pods))
+        self.watcher.watch((*snapshot.layout.parents, *pods, *done.plan.pins.watched))
         if now >= self._prune_at or removal.is_leaving:
             self.controller.writer.forget_vanished()
             self._prune_at = now + _PRUNE_SECONDS

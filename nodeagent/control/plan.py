@@ -7,6 +7,7 @@ from koord.api.nodemetric import Feature
 from koord.kube.events import Notice
 from nodeagent.cgroups.knobs import Bound, Knob, Wish
 from nodeagent.control.isolation import Isolation
+from nodeagent.control.pinner import NO_PINS, Pins
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
@@ -24,6 +25,7 @@ class Plan:
     ranking: Ranking
     isolation: Isolation
     wishes: list[Wish]
+    pins: Pins = NO_PINS
 
     @classmethod
     def of(
@@ -35,8 +37,9 @@ class Plan:
         isolation: Isolation,
         leaves: list[str],
         long_period: int,
+        pins: Pins = NO_PINS,
     ) -> "Plan":
-        wishes = [*suppress.wishes(snapshot, suppression, leaves), *ranking.wishes, *isolation.wishes]
+        wishes = [*suppress.wishes(snapshot, suppression, leaves), *ranking.wishes, *isolation.wishes, *pins.wishes]
         # Each time that batch work comes back from being throttled, it delays a service. Neither of these two
         # keeps it off the services' CPUs, so with them it is throttled less often, for longer.
         is_close = suppression.feature.mechanism == "adaptive" or cpu_qos.wants_idle(snapshot)
@@ -52,7 +55,7 @@ class Plan:
                 wishes += _merged(limits, changes, bursts)
             else:
                 wishes += (*limits, *bursts)
-        return cls(snapshot, suppression, bursting, ranking, isolation, wishes)
+        return cls(snapshot, suppression, bursting, ranking, isolation, wishes, pins)
 
     def beside(self, standing: list[Wish]) -> tuple["Plan", list[Wish]]:
         """With the standing limits that a live change moves taken in as its own. Also gives the others."""
@@ -65,7 +68,8 @@ class Plan:
     def features(self) -> list[Feature]:
         is_on = Gate.BATCH_RESOURCE in self.snapshot.settings.gates
         limits = Feature(name=Gate.BATCH_RESOURCE, mechanism="cgroupLimits" if is_on else "off")
-        return [limits, self.suppression.feature, self.ranking.feature, self.bursting.feature, *self.isolation.features]
+        of_cpu = (self.suppression, self.ranking, self.bursting, self.pins.placement)
+        return [limits, *(each.feature for each in of_cpu), *self.isolation.features]
 
     def notices(self, resident: Resident) -> list[Notice]:
         return [
@@ -78,6 +82,7 @@ class Plan:
             *suppress.notices(resident, self.suppression),
             *self.ranking.notices.get(resident, ()),
             *self.bursting.notices.get(resident.uid, ()),
+            *self.pins.placement.notices.get(resident, ()),
             *self.isolation.notices.get(resident, ()),
         ]
 
@@ -132,4 +137,5 @@ def _merged(limits: list[Wish], changes: list[Wish], bursts: list[Wish]) -> list
 
 def _bursts(resident: Resident, bursting: Bursting) -> list[Wish]:
     """The pod may have changed since the last tick."""
-    return [] if resident.is_being_resized or resident.asks.opts_out else bursting.wishes.get(resident.uid, [])
+    is_barred = resident.is_being_resized or resident.asks.opts_out or resident.asks.pinned
+    return [] if is_barred else bursting.wishes.get(resident.uid, [])

@@ -55,6 +55,9 @@ class Teller:
             if (group := done.plan.isolation.cache.groups.get(name)) and name.startswith(POD_GROUP_PREFIX):
                 for owner in group.members.values():
                     notices[owner].append(Notice("CgroupWriteFailed", f"cannot set up its resctrl group: {cause}"))
+        for resident, news in done.plan.pins.news.items() if done.acts else ():
+            if not any(f"{directory}/".startswith(f"{resident.directory}/") for directory, _, _ in failures):
+                notices[resident] += news
         told, self._told = self._told, set()
         for resident in done.plan.snapshot.residents:
             its = [*done.plan.notices(resident), *notices.get(resident, ())]

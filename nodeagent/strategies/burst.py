@@ -66,7 +66,7 @@ class Bursting:
 def terms_of(resident: Resident, settings: Settings, caps: Caps) -> Terms:
     if Gate.BURST not in settings.gates or resident.asks.opts_out or resident.is_being_resized:
         return Terms()
-    if resident.label in NOT_SHARING or resident.limits is not None:
+    if resident.label in NOT_SHARING or resident.limits is not None or resident.asks.pinned:
         return Terms()
     return _terms(settings.burst, resident.asks.burst, caps)
 
@@ -103,7 +103,8 @@ def pool_load(snapshot: Snapshot) -> tuple[Load, str]:
     moments, threshold = snapshot.window(POOL_SECONDS), snapshot.settings.burst.share_pool_threshold_percent or 0
     if snapshot.use is None or not moments:
         return Load.UNKNOWN, "there are no fresh measurements"
-    held = sum(each.cpu_request_millicores for each in snapshot.residents if each.label in (QoS.LSE, QoS.LSR))
+    apart = (each for each in snapshot.residents if each.label in (QoS.LSE, QoS.LSR) or each.asks.pinned)
+    held = sum(each.cpu_request_millicores for each in apart)
     size = snapshot.node.capacity.millicores - held
     percent = 100 * fmean(each.shared_pool for each in moments) / size if size > 0 else 100
     load = Load.OVERLOADED if percent >= threshold else Load.COOLING if percent >= 0.9 * threshold else Load.IDLE
@@ -219,6 +220,8 @@ def _notices(resident: Resident, snapshot: Snapshot, terms: Terms, can_bank: boo
         why = f"the gate {Gate.BURST} is off"
     elif resident.label in NOT_SHARING or resident.limits is not None:
         why = "batch pods, and those labelled LSE or LSR, do not burst"
+    elif resident.asks.pinned:
+        why = "a pod with CPUs of its own does not burst"
     elif not any(each.millicores for each in limits):
         why = "no container has a CPU limit"
     if why:

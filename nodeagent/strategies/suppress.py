@@ -106,7 +106,8 @@ def decide(snapshot: Snapshot, previous: Suppression, allowance: Allowance | Non
 
     found = budget(snapshot, snapshot.use) if snapshot.use else None
     if found is None or (policy == "adaptive" and allowance is None):
-        return outcome("there are no fresh measurements, so nothing changes")
+        kept = previous.cpus and previous.cpus - snapshot.node.withheld_cpus - _pinned(snapshot)
+        return replace(outcome("there are no fresh measurements, so nothing changes"), cpus=kept or previous.cpus)
     if policy == "cfsQuota":
         quota = _quota(found.millicores, previous.quota_millicores, snapshot.node.capacity.millicores)
         return replace(outcome(f"{found.message}; batch work gets {quota}m"), cpus=None, quota_millicores=quota)
@@ -117,9 +118,7 @@ def decide(snapshot: Snapshot, previous: Suppression, allowance: Allowance | Non
         count, why = allowance.cpus, allowance.why
         if allowance.is_capped and found.millicores < count * 1000 and Support.QUOTA in snapshot.kernel.supports:
             cap = _quota(found.millicores, previous.quota_millicores, snapshot.node.capacity.millicores)
-    cpus = cpu_choice.choose(
-        count, pool, frozenset().union(*(each.asks.pinned for each in snapshot.residents if each.label is QoS.LSR))
-    )
+    cpus = cpu_choice.choose(count, pool, frozenset().union(*(each.asks.pinned for each in snapshot.residents)))
     trouble = "with one CPU, a cpuset holds nothing back; use cfsQuota" if len(snapshot.cpus) == 1 else ""
     message = f"{why}; batch work gets {len(cpus)} of {len(snapshot.cpus)} CPUs ({format_cpuset(cpus)})"
     return replace(outcome(message + (f", and {cap}m" if cap else ""), trouble), cpus=cpus, quota_millicores=cap)
@@ -150,7 +149,7 @@ def _quota(spare: int, current: int | None, capacity: int) -> int:
 
 def narrows_leaves(snapshot: Snapshot) -> bool:
     """On v1 a container cannot start with CPUs that its parent lacks, and a pinning kubelet asks for just those."""
-    return snapshot.kernel.version == 1 and snapshot.node.kubelet_may_pin
+    return snapshot.kernel.version == 1 and snapshot.kubelet_may_pin
 
 
 def wishes(snapshot: Snapshot, decided: Suppression, leaves: list[str]) -> Iterator[Wish]:
