@@ -86,10 +86,14 @@ class Node(Tree):
 
         eventually(lambda: all(map(is_gone, self.group(self.batch_tier.partition("/")[0]).folders.values())))
 
+    def stop(self, process):
+        self._processes.remove(process)
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
     def stop_all(self):
         while self._processes:
-            os.killpg((process := self._processes.pop()).pid, signal.SIGKILL)
-            process.wait()
+            self.stop(self._processes[-1])
 
     def cpus(self, directory):
         return knobs.effective_cpus(self.hierarchy, directory)

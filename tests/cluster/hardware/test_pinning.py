@@ -54,7 +54,9 @@ def test_the_node_reports_its_cpus_and_its_own_memory_and_does_so_again_if_the_r
     metadata = found["metadata"]
 
     detail = json.loads(metadata["annotations"][names.CPU_TOPOLOGY])["detail"]
-    memory = sum(int(its["capacity"]) for zone in found["zones"] for its in zone["resources"] if its["name"] == "memory")
+    memory = sum(
+        int(its["capacity"]) for zone in found["zones"] for its in zone["resources"] if its["name"] == "memory"
+    )
 
     assert {each["id"] for each in detail} == ALL
     assert memory == pytest.approx(4 * GI, abs=1024)
