@@ -103,12 +103,16 @@ def _cpu(amount, section="requests"):
 
 # The annotations that a pod of 2 CPUs, with a limit of 4, is created with and bound with, and a strategic merge patch.
 PINNED = {names.RESOURCE_STATUS: '{"cpuset": "0-1"}'}
+APART = {names.RESOURCE_SPEC: '{"preferredCPUExclusivePolicy": "PCPULevel"}'}
+FILLED = {names.RESOURCE_SPEC: '{"preferredCPUBindPolicy":"FullPCPUs","preferredCPUExclusivePolicy":"PCPULevel"}'}
 BOUND_EDITS = {
+    "applying its manifest again": (APART, PINNED | FILLED, {"metadata": {"annotations": APART}}, ""),
+    "dropping its policy": (APART, PINNED | FILLED, {"metadata": {"annotations": dict.fromkeys(APART)}}, TOO_LATE),
     "moving it": ({}, PINNED, {"metadata": {"annotations": {names.RESOURCE_STATUS: '{"cpuset": "2-3"}'}}}, ONLY_OURS),
     "removing all annotations": ({}, PINNED, {"metadata": {"annotations": None}}, ONLY_OURS),
     "another annotation": (SINGLE, PINNED, {"metadata": {"annotations": {"a": "b"}}}, ""),
     **{
-        f"changing {key}": (ACK_PINNED, PINNED, {"metadata": {"annotations": {key: "{}"}}}, TOO_LATE)
+        f"changing {key}": (ACK_PINNED, PINNED, {"metadata": {"annotations": {key: "{"}}}, TOO_LATE)
         for key in allocations.ASKS
     },
     "someone else's cpu-policy": ({}, PINNED, {"metadata": {"annotations": {"cpu-policy": "mine"}}}, ""),

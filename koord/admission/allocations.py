@@ -10,6 +10,7 @@ from koord.api import names
 from koord.api.meta import Json
 from koord.api.pod import Pod
 from koord.config import device_asks, pinning
+from koord.config.pinning import Bind, Pinning
 
 KEYS = frozenset(names.ALLOCATIONS)
 ASKS = (*pinning.ANNOTATIONS, *device_asks.ANNOTATIONS)
@@ -35,10 +36,21 @@ def frozen_changes(old: Pod, new: Pod) -> Iterator[str]:
         if held.get(key) != holds.get(key):
             yield f"annotations.{key}: only {names.SCHEDULER} sets it, as it binds the pod"
     for key in ASKS if is_bound else ():
-        if before.get(key) != after.get(key) and (key != names.ACK_CPU_POLICY or names.ACK_PINNING in before):
+        if before.get(key) != after.get(key) and _matters(key, old, new):
             yield f"annotations.{key}: it cannot change once the pod is on a node; replace the pod"
     if is_bound and not held.keys().isdisjoint((names.RESOURCE_STATUS, names.ACK_CPUSET)) and _cpus(old) != _cpus(new):
         yield "pod.spec.containers[*].resources: the CPU of a pinned pod cannot be resized; replace the pod"
+
+
+def _matters(key: str, old: Pod, new: Pod) -> bool:
+    """The Binding fills in the bind policy, and the pod's manifest, applied again, takes that back."""
+    if key != names.RESOURCE_SPEC:
+        return key != names.ACK_CPU_POLICY or names.ACK_PINNING in old.metadata.annotations
+    try:
+        before, after = Pinning.of(old), Pinning.of(new)
+    except ValueError:
+        return True
+    return after.apart is not before.apart or after.bind not in (Bind.DEFAULT, before.bind)
 
 
 def _cpus(pod: Pod) -> object:

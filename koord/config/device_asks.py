@@ -107,6 +107,20 @@ def ask_of(annotations: Mapping[str, str], requests: Mapping[str, int]) -> Devic
     return DeviceAsk(wants, replace(joint, device_types=types) if len(types) > 1 else Joint(), _linked(annotations))
 
 
+def canonical(requests: Mapping[str, int]) -> dict[str, int]:
+    """As the webhook would leave them, were they one container's. An impossible request stays as it is."""
+    try:
+        amounts = _renamed(requests)
+        cards = _cards(amounts)
+    except ValueError:
+        return dict(requests)
+    if both := amounts.pop(names.GPU, 0):
+        amounts |= {names.GPU_CORE: both, names.GPU_RATIO: both}
+    if cards and cards.count and not cards.vendor:
+        amounts[names.GPU_SHARED] = cards.count
+    return {name: amount for name, amount in requests.items() if name not in ALL_NAMES} | amounts
+
+
 def card_count(amounts: Mapping[str, int]) -> int:
     """How many cards a request means if it does not say."""
     percent = amounts.get(names.GPU) or amounts.get(names.GPU_RATIO) or amounts.get(names.GPU_CORE, 0)

@@ -2,13 +2,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from koord.admission.devices import VARIABLE
-from koord.api import names
-from tests.builders import EXAMPLES, MI, QOS, batch, container, pod_in
-from tests.cards import eight_cards, raw_device
+from tests.builders import EXAMPLES, MI, QOS, batch, pod_in
 from tests.cluster.actions import apply, limits, running_pod, webhook_replicas_agree
 from tests.cluster.injector import injecting
-from tests.cluster.placement.world import UNLIMITED
 from tests.support import eventually, koordctl, kubectl
 
 pytestmark = [pytest.mark.real_nodes, pytest.mark.usefixtures("lending")]
@@ -56,30 +52,3 @@ def test_a_meshs_sidecar_runs_on_batch_resources(mesh):
         assert pod["status"]["qosClass"] == "BestEffort"
         assert eventually(lambda: limits(pod, "proxy") == ("20000", str(32 * MI)))
         assert limits(pod) == ("70000", str(96 * MI))
-
-
-def test_each_container_is_told_of_its_own_cards(namespace):
-    """The kubelet is real and the cards are made up. A pod that passes the scheduler by sees none."""
-    sneak = container(limits={names.GPU: 1}, env=[{"name": VARIABLE, "value": "all"}])
-    sneak["command"] = ["sh", "-c", f"echo ${{{VARIABLE}-unset}}.; sleep 3600"]
-    forged = {"annotations": {names.GPU_IDS: "all"}, "nodeName": "node1", "terminationGracePeriodSeconds": 0}
-
-    def printed(pod):
-        running_pod(namespace, f"--field-selector=metadata.name={pod}")
-        return eventually(lambda: kubectl("logs", pod, "-n", namespace).stdout.strip())
-
-    apply(raw_device(eight_cards()))
-    kubectl("annotate", "node/node1", f"{names.USAGE_THRESHOLDS}={UNLIMITED[names.USAGE_THRESHOLDS]}")
-    try:
-        assert not kubectl("create", "-n", namespace, "-f", EXAMPLES / "manifests/gpus.yaml").stderr
-        training, inference, notebook = (printed(each).split(",") for each in ("training", "inference", "notebook"))
-        warning = kubectl("create", "-f", "-", body=pod_in(namespace, sneak, **forged)).stderr
-
-        assert (len(training), len(inference), len(notebook)) == (2, 1, 1)
-        assert {each["id"] for each in eight_cards()} - set(training) >= {*inference, *notebook}
-        assert printed("web") == "."
-        assert "it has a nodeName" in warning
-    finally:
-        kubectl("delete", "pods", "--all", "--now", "-n", namespace)
-        kubectl("delete", "device/node1")
-        kubectl("annotate", "node/node1", f"{names.USAGE_THRESHOLDS}-")

@@ -9,6 +9,8 @@ from koord.api import names
 from koord.api.meta import convert
 from koord.api.names import GPU, GPU_CORE, GPU_MEMORY, GPU_RATIO, GPU_SHARED, RDMA
 from koord.api.pod import Pod
+from koord.api.shape import quantities_of
+from koord.config.device_asks import canonical
 from koordctl.explain.pod import explain
 from koordctl.explain.scene import Scene, Subject
 from tests.admitting import CLASSES, admitted, catalog, facts, reasons, settings
@@ -41,6 +43,7 @@ def test_a_request_is_spelled_out_once(given, expected):
     first = admitted(raw_pod(container(requests=given, limits=given)))
 
     assert app(first)["resources"] == dict.fromkeys(("requests", "limits"), expected or given)
+    assert canonical(quantities_of(given)) == quantities_of(expected or given)
     assert all(admitted(first.pod, visit=each).pod == first.pod for each in Visit)
 
 

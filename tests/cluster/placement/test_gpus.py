@@ -99,7 +99,7 @@ def test_cards_and_cpus_are_in_one_numa_node(world):
 
     assert cards(world, "aligned") == [4, 5, 6]
     assert cpus(world, "aligned") == set(range(12, 20))
-    assert world.waits(ask(world, "split", {GPU: 300, "cpu": 2}, **pinned), "node(s)")
+    assert world.waits(ask(world, "split", {GPU: 300, "cpu": 2}, **pinned), "NUMA")
     assert cards(world, ask(world, "unaligned", {GPU: 300})) == [2, 3, 7]
 
 
