@@ -4,7 +4,8 @@
 
 The pods are objects in a real API server, and their cgroups are real. Half are batch pods and half are services with
 a limit, of which a dozen have threads. Every feature is on; resctrl and the kernel's settings are plain files. The part
-`synthetic` has plain files for the cgroups too, as on v2, whatever this machine has.
+`synthetic` has plain files for the cgroups too, as on v2, whatever this machine has. In `pinned` one pod has a CPU of
+its own, and the kubelet reserves some CPU, so that on v1 every container's cpuset is written.
 
 Targets: 2% of a core and 80 MiB at 110 pods; no faster than the pods to 1,100; level over a day.
 """
@@ -84,10 +85,18 @@ def new_tree(*, is_real: bool = True) -> Iterator[tuple[Tree, Path]]:
         yield Tree(top, Path(folder)) if is_real else SyntheticTree(Path(folder)), Path(folder)
 
 
-def populate(client: Client, tree: Tree, node: str, count: int, spec: Json) -> None:
+def pinned_pod(node: str) -> tuple[Json, str]:
+    raw, _ = pod(3, node)
+    given = {names.RESOURCE_STATUS: json.dumps({"cpuset": str(max(os.sched_getaffinity(0)))})}
+    raw["metadata"] |= {"name": f"{node}-pinned", "labels": {names.QOS_CLASS: "LSE"}, "annotations": given}
+    raw["spec"]["containers"][0]["resources"]["limits"]["cpu"] = "1000m"
+    return raw, ""
+
+
+def populate(client: Client, tree: Tree, node: str, count: int, spec: Json, *, pins: bool = False) -> None:
     size = {"cpu": str(os.cpu_count()), "memory": "64Gi", "pods": "2000"}
     parts: dict[Kind, Json] = {
-        Node.KIND: {"status": {"capacity": size}},
+        Node.KIND: {"status": {"capacity": size, "allocatable": size | ({"cpu": "1"} if pins else {})}},
         NodeMetric.KIND: {},
         NodeSLO.KIND: {"spec": spec},
     }
@@ -96,7 +105,7 @@ def populate(client: Client, tree: Tree, node: str, count: int, spec: Json) -> N
         client.send("POST", path_of(kind), body=body)
 
     def add(number: int) -> None:
-        raw, tier = pod(number, node)
+        raw, tier = pinned_pod(node) if pins and number == 0 else pod(number, node)
         made = client.create(Pod, raw)
         raw["metadata"]["uid"] = made.metadata.uid
         client.patch(made, {"status": tree.pods[tree.add(raw, tier)[0]]["status"]}, subresource="status")
@@ -109,11 +118,13 @@ def cpu_seconds(pid: int) -> float:
     return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
-def cost(client: Client, count: int, spec: Json, is_real: bool, seconds: float) -> tuple[float, float]:
+def cost(
+    client: Client, count: int, spec: Json, is_real: bool, seconds: float, *, pins: bool = False
+) -> tuple[float, float]:
     """Percent of a core, and MiB."""
     node = f"n{uuid.uuid4().hex[:6]}"
     with new_tree(is_real=is_real) as (tree, folder):
-        populate(client, tree, node, count, spec)
+        populate(client, tree, node, count, spec, pins=pins)
         flags = [
             f"--node-name={node}",
             f"--cgroup-root-dir={tree.hierarchy.root}",
@@ -138,6 +149,7 @@ def cost(client: Client, count: int, spec: Json, is_real: bool, seconds: float) 
             figures = 100 * (cpu_seconds(pid) - before) / seconds, rig.memory_mib(pid)
             features = found.status.features if (found := client.get(NodeMetric, node)) else ()
             wanted = {*_MUST_BE_ON, *["MemoryQoS"] * (tree.hierarchy.version == 2)}  # v1 may have none of it.
+            wanted |= {"CPUSetAllocator"} if pins else set()
             if off := wanted - {each.name for each in features if each.mechanism != "off"}:
                 raise RuntimeError(f"not in force: {', '.join(sorted(off))}")
             return figures
@@ -172,7 +184,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--seconds", type=float, default=60, help="of each measurement; a report falls due every 60")
     parser.add_argument(
-        "--parts", nargs="+", choices=(parts := ["110", "synthetic", "1100", "adaptive", "day"]), default=parts
+        "--parts",
+        nargs="+",
+        choices=(parts := ["110", "synthetic", "pinned", "1100", "adaptive", "day"]),
+        default=parts,
     )
     options = parser.parse_args()
     rig.require_sandbox(private_network=False)
@@ -184,14 +199,15 @@ def main() -> None:
     cases = {
         "110": (110, ALL_ON, True),
         "synthetic": (110, ALL_ON, False),
+        "pinned": (110, ALL_ON, True),
         "1100": (1100, ALL_ON, True),
         "adaptive": (110, adaptive, True),
     }
     costs, met = {}, []
     for name in (each for each in cases if each in options.parts):
-        percent, mib = costs[name] = cost(client, *cases[name], options.seconds)
+        percent, mib = costs[name] = cost(client, *cases[name], options.seconds, pins=name == "pinned")
         print(f"{name}: {percent:.2f}% of a core, {mib:.0f} MiB", flush=True)
-        if name in ("110", "synthetic"):
+        if name in ("110", "synthetic", "pinned"):
             met += [percent <= 2, mib <= 80]
         elif base := costs.get("110"):
             met += [percent <= 10 * base[0], mib <= 10 * base[1]] if name == "1100" else [percent - base[0] <= 5]

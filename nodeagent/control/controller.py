@@ -13,6 +13,7 @@ from koord.api.cpuset import parse_cpuset
 from koord.api.nodemetric import Feature
 from koord.api.nodeslo import NodeSLOSpec
 from nodeagent.cgroups import knobs
+from nodeagent.cgroups.children import Children
 from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.cgroups.record import Entry
 from nodeagent.cgroups.resctrl import Resctrl
@@ -93,6 +94,12 @@ class Controller:
 
     def __post_init__(self) -> None:
         self._pinner = Pinner(self.writer.hierarchy, self.caps)
+        self._suppressed = Children(self.writer.hierarchy)
+
+    def hear_news(self) -> None:
+        """A cgroup may have appeared."""
+        self._pinner.children.forget()
+        self._suppressed.forget()
 
     def act(self, snapshot: Snapshot, *, now: float, leaving: bool = False, forced: bool = False) -> Round:
         """When `leaving`, all is put back but the limits of batch pods that run. When `forced`, those too."""
@@ -152,7 +159,7 @@ class Controller:
         if is_new or bursting is None or (last and last.snapshot.overrides != snapshot.overrides):
             bursting = burst.decide(snapshot, self._bursting_before, self.caps, self.chance)
         ranking = cpu_qos.decide(snapshot, self.caps, unguarded=self.unguarded(cpu_qos.wants_idle(snapshot)))
-        leaves = self._leaves(snapshot) if suppression.cpus and suppress.narrows_leaves(snapshot) else []
+        leaves = self._leaves(snapshot, now) if suppression.cpus and suppress.narrows_leaves(snapshot) else []
         pins = self._pinner.decide(snapshot, is_suppressing=suppression.cpus is not None, now=now)
         return Plan.of(snapshot, suppression, bursting, ranking, isolation, leaves, self.long_period_microseconds, pins)
 
@@ -168,11 +175,11 @@ class Controller:
                     found = replace(found, quota_millicores=knobs.quota_millicores(entry.written, period))
         return found
 
-    def _leaves(self, snapshot: Snapshot) -> list[str]:
+    def _leaves(self, snapshot: Snapshot, now: float) -> list[str]:
         """With the pause containers, and those whose ID has yet to reach the pod's status."""
         tier = f"{snapshot.layout.tiers.get(Tier.BEST_EFFORT)}/"
-        pods = (each for each in (snapshot.layout.pods or {}).values() if each.startswith(tier))
+        pods = [each for each in (snapshot.layout.pods or {}).values() if each.startswith(tier)]
         return [
-            *(f"{pod}/{child}" for pod in pods for child in self.writer.hierarchy.children(pod)),
+            *(child for its in self._suppressed.of(pods, now=now).values() for child in its),
             *(each for each in snapshot.applications if each.startswith(tier)),
         ]

@@ -82,6 +82,7 @@ class WriteLoop:
             pause = max(_FIRST_RECHECK_SECONDS, 2 * (time.monotonic() - news_at))
             if self.bell.wait(pause if pause < _LAST_RECHECK_SECONDS else _UNPROMPTED_SECONDS):
                 news_at = time.monotonic()
+                self.controller.hear_news()
 
     def last_round(self) -> None:
         """Call it once the loop has stopped."""
