@@ -43,7 +43,8 @@ class QueueKeeper:
         REGISTRY.register(self.figures)
         try:
             while not stop.is_set():
-                self.tick(now=time.monotonic())
+                if self._around.snapshot():  # Until then it knows neither of the pods nor of a cleanup.
+                    self.tick(now=time.monotonic())
                 stop.wait(_TICK_SECONDS)
         finally:
             REGISTRY.unregister(self.figures)
