@@ -100,6 +100,9 @@ class Queues:
             if _is_in_use(device, is_held):
                 return "its queues stay as they are until no pod on this node has one"
             if not self.bus.is_writable:
+                if layout.is_blank(device):  # Someone has done it for us.
+                    self._forget(name)
+                    return ""
                 return f"its queues cannot be removed: {_READ_ONLY}"
             self._put_back(name, claim)
             notices.append(Notice("DSAQueuesRemoved", f"{name} is as it was before the agent set it up", warning=False))

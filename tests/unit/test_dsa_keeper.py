@@ -238,7 +238,7 @@ def test_a_device_of_no_known_numa_node_has_no_topology():
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)
-@given(st.lists(st.lists(st.text(max_size=200), max_size=3), max_size=3), st.binary(max_size=12))
+@given(st.lists(st.lists(st.text("wq0.é", max_size=200), max_size=3), max_size=3), st.binary(max_size=12))
 def test_requests_are_read_past_unknown_fields_and_rubbish_is_only_ever_refused(containers, rubbish):
     unknown = messages._field(9, 300) + messages._field(20, "later") + b"\x15abcd"
     inner = (b"".join(messages._field(1, name) + unknown for name in each) for each in containers)

@@ -209,13 +209,15 @@ def test_an_unreadable_record_is_kept(tmp_path, text):
     assert ((tmp_path / "dsa.unreadable").read_text(), tree.enabled()) == (text, ["wq0.0"])
 
 
-def test_without_a_writable_sysfs_the_record_is_kept_and_the_queues_are_reported(tmp_path, monkeypatch):
+def test_without_a_writable_sysfs_the_queues_are_reported_until_someone_removes_them(tmp_path, monkeypatch):
     tree = DsaTree(tmp_path, SMALL)
     run(tree, 2)
     monkeypatch.setattr(Bus, "is_writable", False)
 
     assert "only while agent.dsaQueues is above 0" in run(tree, 0).problems["dsa0"]
     assert is_recorded(tree)
+    tree.unbind("dsa0")
+    assert (run(tree, 0).problems, is_recorded(tree)) == ({}, False)
 
 
 def test_the_real_bus_writes_the_files_that_the_tree_stands_in_for(tmp_path):
