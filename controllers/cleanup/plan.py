@@ -89,6 +89,8 @@ def _change(node: Node, held: dict[str, int]) -> NodeChange:
     # These go even if pods hold them: a kubelet overlooks an extended resource that its node lacks altogether.
     devices = still_ours(node)
     resources |= dict.fromkeys(devices.resources)
+    if node.status.capacity.get(names.DSA_QUEUE) == "0":  # As a kubelet leaves it, once our device plugin has gone.
+        resources[names.DSA_QUEUE] = None
     # Without the last two, the kubelet puts the true amounts back.
     ours = [device.PUBLISHED, names.ORIGIN_ALLOCATABLE, names.AMPLIFICATION_RATIO, names.RAW_ALLOCATABLE]
     if names.CPU_BASIC_INFO in node.metadata.annotations:

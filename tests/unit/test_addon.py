@@ -249,7 +249,8 @@ def test_a_trait_that_cannot_work_says_why(kind, properties, cause):
 
 def test_every_parameter_has_its_usage_and_a_row_in_the_manual():
     text = (ROOT / "addon/parameter.cue").read_text()
-    manual = "".join((ROOT / "docs" / page).read_text() for page in ("install.md", "scheduling.md"))
+    pages = ("install.md", "scheduling.md", "cpu-pinning.md", "gpus.md")
+    manual = "".join((ROOT / "docs" / page).read_text() for page in pages)
 
     assert text.count("// +usage=") == len(re.findall(r"^\t+\w+\??:", text, re.MULTILINE))
     for name in re.findall(r"^\t+(\w+)\??:", text.partition("#Resources: {")[0], re.MULTILINE):

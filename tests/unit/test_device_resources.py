@@ -80,6 +80,12 @@ def test_a_spoilt_record_takes_nothing_away(text):
     assert settled(node(labels={"a": "b"}, annotations={device.PUBLISHED: text}), None) == node(labels={"a": "b"})
 
 
+def test_a_cleanup_takes_the_name_of_dsa_queues_once_none_is_left():
+    nodes = [node({names.DSA_QUEUE: count}) for count in ("0", "2")]
+
+    assert [each.resources for each in plan(nodes, [], [], keep_held=True).nodes] == [{names.DSA_QUEUE: None}]
+
+
 STEPS = st.tuples(st.none() | st.lists(st.sampled_from([CARD, BROKEN]), max_size=3), st.integers(0, 3), st.booleans())
 
 
