@@ -1,6 +1,7 @@
 """A cluster as a set of files describes it, alone or laid over a live one."""
 
 import difflib
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -148,11 +149,15 @@ class Scene:
             doubts = (f"unknown field {path} is ignored" for path in unknown)
         elif manifest.kind == "LimitRange" and any(each.max for each in manifest.typed(_LimitRange).spec.limits):
             doubts = ["a max on cpu or memory makes Kubernetes refuse translated pods, which is not shown here"]
-        elif manifest.kind.lower().rstrip(".") == "application":
+        elif _plain(manifest.kind) == "application":
             doubts = ["it is left out, as it is not of kind Application and apiVersion core.oam.dev/v1beta1"]
-        elif close := difflib.get_close_matches(manifest.kind.lower(), _KINDS, n=1, cutoff=0.9):
+        elif close := difflib.get_close_matches(_plain(manifest.kind), _KINDS, n=1, cutoff=0.9):
             doubts = [f"it is left out; did you mean {_KINDS[close[0]]}?"]
         self.warnings += map(manifest.describe, doubts)
+
+
+def _plain(kind: str) -> str:
+    return unicodedata.normalize("NFKC", kind).lower().rstrip(".")
 
 
 def named(manifest: Manifest, kind: type[Obj]) -> Obj:

@@ -14,8 +14,9 @@ from koord.config.device_asks import canonical
 from koordctl.explain.pod import explain
 from koordctl.explain.scene import Scene, Subject
 from tests.admitting import CLASSES, admitted, catalog, facts, reasons, settings
-from tests.builders import QOS, container, raw_pod, raw_profile
+from tests.builders import EXAMPLES, QOS, container, raw_pod, raw_profile
 from tests.pod_rules import ACK_PINNED, BOUND_EDITS, PINNED, SINGLE, cards, cores
+from tests.support import koordctl
 
 HALF = {GPU_CORE: 50, GPU_RATIO: 50, GPU_SHARED: "1"}
 LSE = {QOS: "LSE"}
@@ -176,3 +177,10 @@ def test_explain_leaves_a_bound_pod_what_it_was_given():
     found = explain(Subject("Pod", "web", "default", pod), Scene.built_in(), facts(), settings())
 
     assert (found.pod, found.changes, found.warnings) == (pod, (), ())
+
+
+@pytest.mark.parametrize("kind", ["Pod.", "\uff30\uff4f\uff44"])
+def test_explain_does_not_pass_over_a_mistyped_pod_in_silence(kind):
+    text = (EXAMPLES / "manifests/gpus.yaml").read_text().replace("kind: Pod", f"kind: {kind}", 1)
+
+    assert "it is left out; did you mean Pod?" in koordctl("explain", "pod", "-f", "-", feed=text).stderr
