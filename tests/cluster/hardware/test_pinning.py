@@ -2,13 +2,26 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
 from koord.api import names
 from koord.api.cpuset import parse_cpuset
 from tests.builders import GI, QOS, container, pod_in
-from tests.cluster.actions import IS_V2, OURS, apply, cgroup_of, events, features, fetch, limits, our_pods, running_pod
+from tests.cluster.actions import (
+    IS_V2,
+    OURS,
+    apply,
+    cgroup_of,
+    events,
+    features,
+    fetch,
+    limits,
+    our_pods,
+    restart,
+    running_pod,
+)
 from tests.support import eventually, get, koordctl, kubectl, require, run
 
 pytestmark = pytest.mark.real_nodes
@@ -19,17 +32,25 @@ AGENT = f"--as=system:serviceaccount:{OURS}:koordlet"
 
 
 @pytest.fixture(autouse=True)
-def _two_cpus():
+def _node():
+    """One CPU is half of a small node, which a scheduler that goes by load would refuse while the sandbox starts."""
     require(len(ALL) > 1, "two CPUs")
     eventually(topology)
+    kubectl("annotate", "node/node1", f'{names.USAGE_THRESHOLDS}={{"usageThresholds": {{"cpu": 0}}}}')
+    yield
+    kubectl("annotate", "node/node1", f"{names.USAGE_THRESHOLDS}-")
 
 
 def topology():
     return next(iter(get("noderesourcetopologies")["items"]), None)
 
 
+def said(key):
+    return json.loads(topology()["metadata"]["annotations"][key])
+
+
 def pool(key):
-    return parse_cpuset(",".join(each["cpuset"] for each in json.loads(topology()["metadata"]["annotations"][key])))
+    return parse_cpuset(",".join(each["cpuset"] for each in said(key)))
 
 
 def start(namespace, name, qos=None, requests=None, limits=None, **fields):
@@ -38,9 +59,9 @@ def start(namespace, name, qos=None, requests=None, limits=None, **fields):
     return running_pod(namespace, f"--field-selector=metadata.name={name}")
 
 
-def cpus_of(pod):
+def cpus_of(pod, name="app"):
     """Those that the kernel lets its process run on."""
-    members = f"/sys/fs/cgroup/{'' if IS_V2 else 'cpuset'}/{cgroup_of(pod, 'app')}/cgroup.procs"
+    members = f"/sys/fs/cgroup/{'' if IS_V2 else 'cpuset'}/{cgroup_of(pod, name)}/cgroup.procs"
     status = run("on-node", "node1", "sh", "-c", f"grep Cpus_allowed_list /proc/$(head -1 {members})/status").stdout
     return parse_cpuset(status.partition(":")[2])
 
@@ -109,3 +130,45 @@ def test_acks_spelling_pins_a_container_that_keeps_its_quota_and_keeps_no_one_of
     (zone,) = json.loads(pod["metadata"]["annotations"][names.ACK_CPUSET])["app"].values()
     eventually(lambda: cpus_of(pod) == set(map(int, zone["elems"])))
     assert (len(cpus_of(pod)), limits(pod, "app")[0], cpus_of(web)) == (1, "100000", ALL)
+
+
+@pytest.fixture
+def static_kubelet():
+    file = Path(os.environ["KOORD_SANDBOX"], "node1/kubelet.json")
+    first, state = json.loads(file.read_text()), "/var/lib/kubelet/cpu_manager_state"
+
+    def switch(policy, **more):
+        file.write_text(json.dumps(first | {"cpuManagerPolicy": policy, **more}))
+        run("on-node", "node1", "rm", state)
+        restart("node1-kubelet")
+        eventually(lambda: run("on-node", "node1", "grep", policy, state, check=False).returncode == 0)
+        eventually(lambda: said(names.KUBELET_CPU_POLICY)["policy"] == policy)
+
+    try:
+        switch("static", kubeReserved={"cpu": "10m"}, cpuManagerReconcilePeriod="1s")
+        yield
+    finally:
+        kubectl("annotate", "node/node1", f"{names.NODE_RESERVATION}-")
+        switch("none")
+
+
+def test_beside_a_static_kubelet_containers_still_start_and_its_pinned_pod_is_left_alone(static_kubelet, namespace):
+    first, agent = min(ALL), our_pods("koordlet")[0]
+    db = start(namespace, "db", "LS", ONE_CPU, ONE_CPU)
+    own = cpus_of(db)
+    eventually(lambda: [each["cpuset"] for each in said(names.POD_CPU_ALLOCS)] == [str(min(own))])
+    eventually(lambda: str(first) in said(names.KUBELET_CPU_POLICY).get("reservedCPUs", ""))
+    assert len(own) == 1
+
+    kubectl("annotate", "node/node1", f'{names.NODE_RESERVATION}={{"reservedCPUs": "{min(own)}"}}')
+    eventually(lambda: features("node1")["CPUSetAllocator"]["mechanism"] == "cpuset")
+    assert cpus_of(db) == own
+    end(db)
+    eventually(lambda: not said(names.POD_CPU_ALLOCS))
+    eventually(lambda: cpus_of(agent, "koordlet") == ALL)  # The kubelet now asks for every CPU for a new container.
+
+    pods = [start(namespace, "web", "LS", {"cpu": "10m"}), start(namespace, "job")]
+
+    eventually(lambda: [cpus_of(each) for each in pods] == [ALL - own] * 2)
+    assert [each["status"]["containerStatuses"][0]["restartCount"] for each in pods] == [0, 0]
+    assert not events("web", "Failed", namespace) + events("job", "Failed", namespace)
