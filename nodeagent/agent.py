@@ -92,10 +92,11 @@ class Agent:
         around = Surroundings(
             daemon, options, writer, self._snapshot, self._nodes.only, self._slos.only, lambda: self._removal.is_leaving
         )
+        self._mover = Mover(around)
         self._errands: dict[str, Errand] = {
             "topology": TopologyReporter(around),
             "gpus": DeviceReporter(around),
-            "locality": Mover(around),
+            "locality": self._mover,
             "dsa": QueueKeeper(around),
         }
 
@@ -213,6 +214,8 @@ class Agent:
 
     def _account(self, uid: str) -> str | None:
         account = self._round and account_for(uid, self._round, self._writer)
+        if account and (remark := self._mover.remarks.get(uid)):
+            account = msgspec.structs.replace(account, remarks=(*account.remarks, f"nearby memory access: {remark}"))
         return msgspec.json.encode(account).decode() if account else None
 
     def _kubelet(self) -> tuple[str, int] | None:

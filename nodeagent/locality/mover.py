@@ -35,6 +35,7 @@ class Mover:
     ) -> None:
         self._around, self._migrate, self._clock = around, migrate, clock
         self.features: list[Feature] = []
+        self.remarks: dict[str, str] = {}  # By UID: how the last run went, or why there is none.
         self._figures = Figures(around.options.node_name)
         self._visits = record.load(around.options.state_dir, now=clock())
         self._stored: dict[str, Visit] | None = None
@@ -74,6 +75,9 @@ class Mover:
             notices = [Notice("AnnotationIgnored", ask.ignored)] if ask.ignored else []
             around.daemon.events.report(each.pod, NAME, notices + ([obstacle] if obstacle and each in asking else []))
         self._forget({each.uid for each in given if is_on}, {each.uid for each in asking})
+        uids = [each.uid for each in asking]
+        waiting = obstacle.message if obstacle else "no run has ended since the agent started"
+        self.remarks = {uid: waiting if obstacle else self.remarks.get(uid, waiting) for uid in uids}
         if obstacle or not asking:
             # A pod's own ask is answered on the pod, and is no fault of the node's settings.
             why = obstacle.message if obstacle else ""
@@ -154,6 +158,7 @@ class Mover:
         if run is not None:
             self._figures.count(resident.pod, run, visit.seconds)
             self._latest = f"; the last run, for {resident.pod.key}: {run.summary}"
+            self.remarks[uid] = run.notice.message
             if last is None or last.placement != placement or run.is_news(last):
                 around.daemon.events.emit(resident.pod, run.notice)
                 last = Visit(at=now, told_results=run.counts, told_percent=run.after.percent)

@@ -144,6 +144,7 @@ def test_it_moves_once_and_says_from_where_to_where_with_the_share_before_and_af
         )
     ]
     assert "default/db: 1 completed" in machine.mover.features[0].message
+    assert ["1 completed" in each for each in machine.mover.remarks.values()] == [True]
     assert REGISTRY.get_sample_value("koordlet_memory_locality_local_ratio", labels) == 1
     machine.stray(50)
     assert (machine.after(10**6), machine.calls) == ([], [FIRST, FIRST + 1])

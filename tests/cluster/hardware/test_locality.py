@@ -57,6 +57,7 @@ def test_the_example_reaches_the_agent_and_its_pod_hears_the_result_once():
 
         (message,) = events("cache", reason, "default")
         assert ("local memory was" if has_several else "one NUMA node") in message
+        assert f"nearby memory access: {message}" in " ".join(run("koordctl", "explain", "pod", "cache").stdout.split())
         assert settings["lsrClass"] == {"memoryLocality": {"policy": "bestEffort"}}
     finally:
         kubectl("delete", "-f", example)
