@@ -24,6 +24,7 @@ from koord.kube.client import Client, path_of
 from koord.kube.transport import Transport
 
 _PODS = path_of(Pod.KIND, "default")
+_ASKED, _GIVEN = names.RESOURCE_SPEC.encode(), names.RESOURCE_STATUS.encode()
 # A scheduler, and what makes the pods for it.
 Entrant = tuple[Callable[[], AbstractContextManager[Start]], Callable[[int], Json]]
 
@@ -68,6 +69,8 @@ def rate(
         with start():
             for line in client.transport.lines(_PODS, query, timeout=120):
                 times += [time.monotonic()] * line.startswith(b'{"type":"ADDED"')
+                if _ASKED in line and _GIVEN not in line:
+                    raise SystemExit("a pod that asked for CPUs of its own was bound without any")
                 if len(times) == count:
                     break
     client.send("DELETE", _PODS, {"gracePeriodSeconds": "0"})
