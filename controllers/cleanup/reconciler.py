@@ -59,8 +59,9 @@ class Removal:
     def _clean(self) -> bool:
         """Whether the caches show that nothing is left."""
         caches = self.caches
-        reported = (each for each in (*caches.devices.all(), *caches.topologies.all()) if each.is_ours)
-        generated = [*caches.metrics.all(), *caches.slos.all(), *reported]
+        devices = (each for each in caches.devices.all() if each.is_ours)
+        topologies = (each for each in caches.topologies.all() if each.is_ours)
+        generated = [*caches.metrics.all(), *caches.slos.all(), *devices, *topologies]
         left = plan(caches.nodes.all(), caches.pods.all(), generated, keep_held=True)
         left.change_nodes(self.client)
         left.delete_generated(self.client)

@@ -25,7 +25,6 @@ OUR_NAMES = frozenset({*GPU_NAMES, *OLD_NAMES, names.RDMA, names.FPGA, names.ACK
 ALL_NAMES = OUR_NAMES | frozenset(names.VENDOR_GPUS)
 ANNOTATIONS = (names.DEVICE_HINTS, names.DEVICE_JOINT, names.GPU_PARTITION_SPEC)
 
-_MAX_LENGTH = 8192
 Scope = Literal["", "Device", "PCIe", "NUMANode", "Node"]
 Exclusive = Literal["", "DeviceLevel", "PCIeLevel"]
 
@@ -70,7 +69,7 @@ class Want(NamedTuple):
     """So many devices of one type, and so much of each."""
 
     type: str
-    count: int | None  # None is all that the selector matches.
+    number: int | None  # None is all that the selector matches.
     percent: int = 0  # Of a card, that is of its memory. Then either this or `bytes` is given.
     core: int = 0
     bytes: int = 0
@@ -81,7 +80,7 @@ class Want(NamedTuple):
     exclusive: Exclusive = ""
 
     def describe(self) -> str:
-        count = "every" if self.count is None else self.count
+        count = "every" if self.number is None else self.number
         if self.percent == WHOLE and self.core in (0, WHOLE):
             return f"{count} whole {self.type}"
         part = f"{quantity.canonical(f'{-(-self.bytes // 2**20)}Mi')}" if self.bytes else f"{self.percent}%"
@@ -99,10 +98,11 @@ def ask_of(annotations: Mapping[str, str], requests: Mapping[str, int]) -> Devic
     """None if no device is requested. Raises ValueError, which says what is impossible or malformed."""
     if ALL_NAMES.isdisjoint(requests) or not (amounts := _renamed(requests)):
         return None
-    hints = _parse(annotations, names.DEVICE_HINTS, _Hints)
+    hints = lenient.annotation(annotations, names.DEVICE_HINTS, _Hints) or _Hints()
     found = (_cards(amounts), _others(RDMA, amounts, hints.rdma), _others(FPGA, amounts, hints.fpga))
     wants = tuple(_hinted(each, getattr(hints, each.type)) for each in found if each)
-    joint, wanted = _parse(annotations, names.DEVICE_JOINT, Joint), {each.type for each in wants}
+    joint = lenient.annotation(annotations, names.DEVICE_JOINT, Joint) or Joint()
+    wanted = {each.type for each in wants}
     types = tuple(each for each in dict.fromkeys(joint.device_types) if each in wanted)
     return DeviceAsk(wants, replace(joint, device_types=types) if len(types) > 1 else Joint(), _linked(annotations))
 
@@ -116,8 +116,8 @@ def canonical(requests: Mapping[str, int]) -> dict[str, int]:
         return dict(requests)
     if both := amounts.pop(names.GPU, 0):
         amounts |= {names.GPU_CORE: both, names.GPU_RATIO: both}
-    if cards and cards.count and not cards.vendor:
-        amounts[names.GPU_SHARED] = cards.count
+    if cards and cards.number and not cards.vendor:
+        amounts[names.GPU_SHARED] = cards.number
     return {name: amount for name, amount in requests.items() if name not in ALL_NAMES} | amounts
 
 
@@ -193,8 +193,8 @@ def _hinted(want: Want, hint: _Hint) -> Want:
             raise ValueError(f"{where} is malformed: {problem[:256]}")
     if want.type == GPU and hint.allocate_strategy:
         raise ValueError(f"{where} has an allocateStrategy for gpu, but only rdma and fpga take one")
-    if hint.required_topology_scope == "Device" and (want.count or 1) > 1:
-        raise ValueError(f"{where} requires the scope of one Device, but {want.count} {want.type} are requested")
+    if hint.required_topology_scope == "Device" and (want.number or 1) > 1:
+        raise ValueError(f"{where} requires the scope of one Device, but {want.number} {want.type} are requested")
     return want._replace(
         selector=hint.selector.requirements() if hint.selector else (),
         vf_selector=hint.vf_selector.requirements() if hint.vf_selector else None,
@@ -204,19 +204,9 @@ def _hinted(want: Want, hint: _Hint) -> Want:
 
 
 def _linked(annotations: Mapping[str, str]) -> Linked | None:
-    if not annotations.get(names.GPU_PARTITION_SPEC, "").strip():
+    if (spec := lenient.annotation(annotations, names.GPU_PARTITION_SPEC, _PartitionSpec)) is None:
         return None
-    spec = _parse(annotations, names.GPU_PARTITION_SPEC, _PartitionSpec)
     try:
         return Linked(spec.allocate_policy == "Restricted", quantity.whole(spec.ring_bus_bandwidth))
     except ValueError as error:
         raise ValueError(f"annotation {names.GPU_PARTITION_SPEC} is malformed: ringBusBandwidth {error}") from None
-
-
-def _parse(given: Mapping[str, str], key: str, target: type[lenient.S]) -> lenient.S:
-    try:
-        if len(text := given.get(key, "")) > _MAX_LENGTH:
-            raise ValueError(f"it is over {_MAX_LENGTH} characters long")
-        return lenient.parse_annotation(text, target) if text.strip() else target()
-    except ValueError as error:
-        raise ValueError(f"annotation {key} is malformed: {error}") from None

@@ -2,6 +2,7 @@
 
 import difflib
 import json
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
@@ -11,6 +12,7 @@ from koord.api.meta import Json, T, convert, is_shallow
 
 S = TypeVar("S", bound=msgspec.Struct)
 
+_MAX_ANNOTATION = 8192
 _MAX_DEPTH = 50
 _TOO_DEEP = f"JSON is nested over {_MAX_DEPTH} deep"
 
@@ -45,6 +47,16 @@ def parse_annotation(text: str, target: type[S]) -> S:
     if unknown and not known:
         raise ValueError(unknown[0].replace(" is ignored", ""))
     return convert(known, target)
+
+
+def annotation(given: Mapping[str, str], key: str, target: type[S]) -> S | None:
+    """None if it is absent or blank. Raises ValueError, which names it."""
+    try:
+        if len(text := given.get(key, "")) > _MAX_ANNOTATION:
+            raise ValueError(f"it is over {_MAX_ANNOTATION} characters long")
+        return parse_annotation(text, target) if text.strip() else None
+    except ValueError as error:
+        raise ValueError(f"annotation {key} is malformed: {error}") from None
 
 
 def normalize(raw: Any, target: type[msgspec.Struct], ignored: list[str], path: str = "") -> Any:

@@ -32,9 +32,20 @@ class NodeReservation(NamedTuple):
         return cls(Amounts.of(written.resources | ({"cpu": len(cpus)} if cpus else {})).checked(), cpus)
 
 
-class SystemCpus(Struct, frozen=True, kw_only=True):
+class _WrittenSystemCpus(Struct, frozen=True, kw_only=True):
     cpuset: str = ""
     cpuset_exclusive: bool = True
+
+
+class SystemCpus(NamedTuple):
+    cpus: frozenset[int] = frozenset()
+    is_exclusive: bool = True
+
+    @classmethod
+    def parse(cls, text: str) -> "SystemCpus":
+        """Raises ValueError."""
+        written = lenient.parse_annotation(text, _WrittenSystemCpus)
+        return cls(parse_cpuset(written.cpuset), written.cpuset_exclusive)
 
 
 def withheld_cpus(annotations: Mapping[str, str]) -> frozenset[int]:
@@ -44,8 +55,6 @@ def withheld_cpus(annotations: Mapping[str, str]) -> frozenset[int]:
         if text := annotations.get(names.NODE_RESERVATION):
             cpus = NodeReservation.parse(text).cpus
     with suppress(ValueError):
-        if (text := annotations.get(names.SYSTEM_CPUS)) and (
-            given := lenient.parse_annotation(text, SystemCpus)
-        ).cpuset_exclusive:
-            cpus |= parse_cpuset(given.cpuset)
+        if (text := annotations.get(names.SYSTEM_CPUS)) and (system := SystemCpus.parse(text)).is_exclusive:
+            cpus |= system.cpus
     return cpus

@@ -14,7 +14,6 @@ from koord.api.pod import Pod
 from koord.config import lenient
 
 ANNOTATIONS = (names.RESOURCE_SPEC, names.NUMA_SPEC, names.ACK_NUMA_SPEC, names.ACK_PINNING, names.ACK_CPU_POLICY)
-_MAX_LENGTH = 4096
 _Bind = Literal["", "Default", "FullPCPUs", "SpreadByPCPUs", "ConstrainedBurst"]
 
 
@@ -62,15 +61,14 @@ class Pinning(NamedTuple):
     apart: Apart = Apart.NONE
     numa: Numa = Numa.NONE
     keeps_zones_apart: bool = False  # Pods in one zone, from those that span several.
-    listed: tuple[
-        str, ...
-    ] = ()  # The containers that ACK's annotation names, if it has CPUs of its own in that spelling.
+    # The containers that ACK's annotation names, if it has CPUs of its own in that spelling.
+    listed: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, pod: Pod) -> "Pinning":
         """Raises ValueError, which says what is malformed or contradictory."""
         given = pod.metadata.annotations
-        spec, numa = _parse(given, names.RESOURCE_SPEC, ResourceSpec), _numa_spec(given)
+        spec, numa = lenient.annotation(given, names.RESOURCE_SPEC, ResourceSpec) or ResourceSpec(), _numa_spec(given)
         if len({spec.required, spec.preferred} - {"", Bind.DEFAULT}) > 1:
             raise ValueError(
                 f"annotation {names.RESOURCE_SPEC} requires {spec.required}, which contradicts "
@@ -118,16 +116,8 @@ def _shared(pod: Pod) -> tuple[tuple[str, int], ...]:
 
 
 def _numa_spec(given: Mapping[str, str]) -> _NumaSpec:
-    own, ack = (_parse(given, each, _NumaSpec) for each in (names.NUMA_SPEC, names.ACK_NUMA_SPEC))
+    keys = (names.NUMA_SPEC, names.ACK_NUMA_SPEC)
+    own, ack = (lenient.annotation(given, each, _NumaSpec) or _NumaSpec() for each in keys)
     if own.policy and ack.policy and own != ack:
         raise ValueError(f"annotation {names.NUMA_SPEC} contradicts {names.ACK_NUMA_SPEC}")
     return own if own.policy else ack
-
-
-def _parse(given: Mapping[str, str], key: str, target: type[lenient.S]) -> lenient.S:
-    try:
-        if len(text := given.get(key, "")) > _MAX_LENGTH:
-            raise ValueError(f"it is over {_MAX_LENGTH} characters long")
-        return lenient.parse_annotation(text, target) if text.strip() else target()
-    except ValueError as error:
-        raise ValueError(f"annotation {key} is malformed: {error}") from None

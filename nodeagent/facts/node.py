@@ -8,11 +8,9 @@ from typing import TypeVar
 from koord.api import names
 from koord.api.amounts import ZERO, Amounts
 from koord.api.core import Node, NodeStatus, OriginAllocatable
-from koord.api.cpuset import parse_cpuset
 from koord.api.meta import Struct, decode
 from koord.api.quantity import ResourceList
-from koord.config import lenient
-from koord.config.node_reservation import NodeReservation
+from koord.config.node_reservation import NodeReservation, SystemCpus
 from koord.kube.events import Notice
 
 T = TypeVar("T")
@@ -34,11 +32,6 @@ class _Status(NodeStatus, frozen=True, kw_only=True):
 
 class LocalNode(Node, frozen=True, kw_only=True):
     status: _Status = _Status()
-
-
-class _SystemCpus(Struct, frozen=True, kw_only=True):
-    cpuset: str = ""
-    cpuset_exclusive: bool = True
 
 
 @dataclass(frozen=True)
@@ -74,7 +67,7 @@ class NodeFacts:
             names.RAW_ALLOCATABLE, lambda _: node.true_allocatable(), Amounts.of(offered).at_most(capacity)
         )
         reservation = read(names.NODE_RESERVATION, NodeReservation.parse, _NO_RESERVATION)
-        system, is_exclusive = read(names.SYSTEM_CPUS, _system_cpus, (frozenset[int](), True))
+        system, is_exclusive = read(names.SYSTEM_CPUS, SystemCpus.parse, SystemCpus())
         origin = read(names.ORIGIN_ALLOCATABLE, _origin, offered)
         return cls(
             capacity=capacity,
@@ -108,8 +101,3 @@ def _origin(text: str) -> ResourceList:
     for lent in (names.BATCH, names.MID):
         Amounts.of(resources, lent).checked()
     return resources
-
-
-def _system_cpus(text: str) -> tuple[frozenset[int], bool]:
-    given = lenient.parse_annotation(text, _SystemCpus)
-    return parse_cpuset(given.cpuset), given.cpuset_exclusive

@@ -57,8 +57,8 @@ class _Chooser(NamedTuple):
     def place(self, wants: list[Want]) -> _Picks | Objection:
         fitting: _Picks = {}
         for want in wants:
-            if want.count is None:
-                want = want._replace(count=max(1, sum(_is_selected(want, each) for each in self._peers(want))))
+            if want.number is None:
+                want = want._replace(number=max(1, sum(_is_selected(want, each) for each in self._peers(want))))
             fitting[want] = self._fitting(want)
             if len(fitting[want]) < _count(want):
                 return self._shortage(want, len(fitting[want]))
@@ -159,7 +159,7 @@ class _Chooser(NamedTuple):
 
 
 def _count(want: Want) -> int:
-    return want.count or 1
+    return want.number or 1
 
 
 def _is_selected(want: Want, slot: Slot) -> bool:

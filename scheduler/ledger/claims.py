@@ -8,7 +8,6 @@ from koord.api.meta import ObjectMeta, Struct
 from koord.api.placement import Term, Toleration
 from koord.config import lenient
 
-_MAX_LENGTH = 8192
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 
 
@@ -49,19 +48,12 @@ class Claim(NamedTuple):
 
     @classmethod
     def of(cls, metadata: ObjectMeta) -> "Claim":
-        key, given = "", metadata.annotations
         try:
-            affinity = _parse(given.get(key := names.RESERVATION_AFFINITY, ""), Affinity)
-            exact = _parse(given.get(key := names.EXACT_RESERVATION, ""), _Exact)
+            affinity = lenient.annotation(metadata.annotations, names.RESERVATION_AFFINITY, Affinity)
+            exact = lenient.annotation(metadata.annotations, names.EXACT_RESERVATION, _Exact)
         except ValueError as error:
-            return cls(problem=f"annotation {key} is malformed: {error}")
+            return cls(problem=str(error))
         ignores = metadata.labels.get(names.RESERVATION_IGNORED) == "true"
         if ignores and affinity:
             return cls(problem=f"the label {names.RESERVATION_IGNORED} contradicts {names.RESERVATION_AFFINITY}")
         return cls(affinity, exact.resource_names if exact else (), ignores)
-
-
-def _parse(text: str, target: type[lenient.S]) -> lenient.S | None:
-    if len(text) > _MAX_LENGTH:
-        raise ValueError(f"it is over {_MAX_LENGTH} characters long")
-    return lenient.parse_annotation(text, target) if text.strip() else None
