@@ -246,13 +246,17 @@ def test_a_planned_move_is_held_to_the_threshold_of_its_target_again(scene, used
     scene.config = config(LowNodeLoad={"lowThresholds": {"cpu": 45}, "highThresholds": {"cpu": 65}})
     scene.pod("web-0", "a", of="web", use={"cpu": "2"})
     scene.report()
+    scene.report("a", system={"cpu": "6"})
     planned = Record(version=1, pod="web-0", profile="main", plugin="LowNodeLoad", target="b")
     scene.start(annotations={names.MIGRATION: planned.encode()})
     scene.reserve()
 
     scene.report("b", system={"cpu": used})
 
-    assert step(scene) == (EVICTS if is_evicted else ("Failed", "ForbiddenMigratePod", None))
+    if is_evicted:
+        assert step(scene) == EVICTS
+    else:
+        assert failure(scene).startswith("ForbiddenMigratePod: the pod would go to b, but")
 
 
 def test_replicas_leave_in_the_order_in_which_their_reservations_will_be_taken(reserved):

@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from koord.config.scheduling import LoadArgs, NodeThresholds, ReservationArgs, SchedulingConfig
+from koord.config.device_asks import DeviceArgs
+from koord.config.scheduling import LoadArgs, NodeThresholds, NumaArgs, ReservationArgs, SchedulingConfig
 
 
 def plugin(name="LoadAwareScheduling", **args):
@@ -14,7 +15,12 @@ def plugin(name="LoadAwareScheduling", **args):
 def test_an_empty_document_gives_the_defaults():
     config = SchedulingConfig.of({})
 
-    assert config == SchedulingConfig(LoadArgs(), ReservationArgs(enable_preemption=False, gc_duration_seconds=86_400))
+    assert config == SchedulingConfig(
+        LoadArgs(),
+        ReservationArgs(enable_preemption=False, gc_duration_seconds=86_400),
+        NumaArgs(default_bind="FullPCPUs"),
+        DeviceArgs(disable_alignment=False),
+    )
     assert config.load.thresholds_on(NodeThresholds()).usage_thresholds == {"cpu": 65, "memory": 95}
     assert config.load.weights == {"cpu": 1, "memory": 1}
 
