@@ -1,5 +1,6 @@
 """koordctl: exit code 0 is fine, 1 means that the answer is no, and 2 bad input or no cluster."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -41,6 +42,8 @@ def _root(
 
 def main() -> None:
     logging.disable()  # The commands speak for themselves.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a character in a user's file.
     try:
         sys.exit(app(prog_name="koordctl", standalone_mode=False))
     except (UserError, KubeError) as error:

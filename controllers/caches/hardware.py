@@ -1,6 +1,7 @@
 """A Device and a NodeResourceTopology, as far as the manager reads them."""
 
 from collections import Counter
+from collections.abc import Iterator
 from functools import lru_cache
 
 from koord.api import device, names, quantity
@@ -8,6 +9,7 @@ from koord.api.device import Device
 from koord.api.meta import Object, ObjectMeta, Struct
 from koord.api.quantity import INT64_MAX, ResourceList
 from koord.api.topology import NodeResourceTopology
+from koord.config.device_asks import OLD_NAMES
 
 OURS = f"{names.MANAGED_BY}={names.MANAGER}"
 _SUMMED = {
@@ -19,6 +21,8 @@ _SUMMED = {
 
 class _Entry(Struct, frozen=True, kw_only=True):
     type: str = ""
+    minor: int | None = None
+    id: str = ""
     health: bool = False
     resources: ResourceList = {}
 
@@ -46,7 +50,7 @@ class SeenDevice(Object, frozen=True, kw_only=True):
     @classmethod
     def of(cls, found: SlimDevice, _before: "SeenDevice | None" = None) -> "SeenDevice":
         totals, cards, fault = Counter[str](), Counter[bool](), ""
-        for position, entry in enumerate(found.spec.devices):
+        for position, entry in _distinct(found.spec.devices):
             if (amounts := _amounts(entry)) is None:
                 fault = fault or f"spec.devices[{position}].resources must hold quantities from 0 to 2^63"
             is_offered = entry.health and amounts is not None
@@ -80,10 +84,20 @@ class SeenTopology(SlimTopology, frozen=True, kw_only=True):
         return cls(metadata=_identity(found), is_ours=_is_ours(found), cpus=cpus)
 
 
+def _distinct(entries: tuple[_Entry, ...]) -> Iterator[tuple[int, _Entry]]:
+    """As for the scheduler, an entry with an earlier one's minor or ID is the same device."""
+    seen: set[tuple[str, int | str]] = set()
+    for position, entry in enumerate(entries):
+        keys = {(entry.type, each) for each in (entry.minor, entry.id) if each is not None and each != ""}
+        if seen.isdisjoint(keys):
+            seen |= keys
+            yield position, entry
+
+
 def _amounts(entry: _Entry) -> dict[str, int] | None:
     try:
-        listed = (name for name in _SUMMED.get(entry.type, ()) if name in entry.resources)
-        amounts = {name: quantity.whole(entry.resources[name]) for name in listed}
+        given = {OLD_NAMES.get(name, name): each for name, each in entry.resources.items()}
+        amounts = {name: quantity.whole(given[name]) for name in _SUMMED.get(entry.type, ()) if name in given}
     except ValueError:
         return None
     return amounts if all(0 <= each <= INT64_MAX for each in amounts.values()) else None

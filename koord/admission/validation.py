@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping
 
 from koord.admission import allocations, devices, routing
 from koord.admission.record import Record
-from koord.api import classes, names, quantity
+from koord.api import classes, names
 from koord.api.classes import Priority, QoS
+from koord.api.device import GPU
 from koord.api.pod import Pod
 from koord.config import device_asks
-from koord.config.pinning import Pinning
+from koord.config.pinning import Pinning, requested_cpu
 
 SKIP_PRIORITY_GATE = "ColocationProfileSkipValidatingPriority"
 _QOS_FIELD = f"labels.{names.QOS_CLASS}"
@@ -62,7 +63,7 @@ def _violations(pod: Pod) -> Iterator[tuple[str, str]]:
     if conflict := class_conflict(qos, classes.declared_priority(pod)):
         yield "classes", f"Pod: {conflict}"
     if qos in (QoS.LSR, QoS.LSE) and (not (cpu := pod.spec.request("cpu")) or cpu.denominator != 1):
-        wanted = f"an {qos} pod must request whole cores in all, not {quantity.format_decimal(cpu)}"
+        wanted = f"an {qos} pod must request whole cores in all, not {requested_cpu(pod)}"
         yield "cores", f"pod.spec.containers[*].resources.requests: {wanted}"
     elif routing.may_be_pinned(pod):
         try:
@@ -78,16 +79,23 @@ def device_problem(pod: Pod) -> str:
     used, annotations = pod.spec.resource_names() & device_asks.ALL_NAMES, pod.metadata.annotations
     if used.isdisjoint(device_asks.OUR_NAMES) and annotations.keys().isdisjoint(device_asks.ANNOTATIONS):
         return ""
-    where = "Pod"
+    where, whole = "Pod", ""
     try:
         for each in pod.spec.all_containers:
             where = f"container {each.name}"
-            device_asks.ask_of({}, devices.cards_of(each.resources.requests, each.resources.limits))
+            ask = device_asks.ask_of({}, devices.cards_of(each.resources.requests, each.resources.limits))
+            whole = each.name if _has_whole_cards(ask) else whole
         where = "Pod" if len(pod.spec.all_containers) == 1 else "Pod, with its containers' requests summed"
-        device_ask(pod)
+        summed = device_ask(pod)
     except ValueError as error:
         return f"{where}: {error}"
+    if whole and not _has_whole_cards(summed):
+        return f"{where}: container {whole} requests whole cards, and would get parts; make all whole or none"
     return ""
+
+
+def _has_whole_cards(ask: device_asks.DeviceAsk | None) -> bool:
+    return bool(ask and any(each.type == GPU and each.percent == device_asks.WHOLE for each in ask.wants))
 
 
 def device_ask(pod: Pod) -> device_asks.DeviceAsk | None:

@@ -77,7 +77,7 @@ class Pinning(NamedTuple):
         bind = Bind(next((each for each in (spec.required, spec.preferred) if each not in ("", "Default")), "Default"))
         is_pinned = is_exclusive(pod) and bind is not Bind.BURST
         if is_pinned and (not (cpu := pod.spec.request("cpu")) or cpu.denominator != 1):
-            raise ValueError(f"a pinned pod must request whole CPUs in all, not {quantity.format_decimal(cpu)}")
+            raise ValueError(f"a pinned pod must request whole CPUs in all, not {requested_cpu(pod)}")
         shared = _shared(pod) if is_shared(pod) else ()
         policy = Numa(numa.policy or Numa.NONE)
         return cls(
@@ -91,6 +91,12 @@ class Pinning(NamedTuple):
             policy is not Numa.NONE and numa.exclusive != "Preferred",
             tuple(each.name for each in pod.spec.containers if is_pinned and names.ACK_PINNING in given),
         )
+
+
+def requested_cpu(pod: Pod) -> str:
+    """For a message."""
+    text, overhead = quantity.format_decimal(pod.spec.request("cpu")), pod.spec.overhead.get("cpu")
+    return f"{text}, of which {overhead} is its RuntimeClass's overhead" if overhead else text
 
 
 def is_exclusive(pod: Pod) -> bool:

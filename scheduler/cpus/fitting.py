@@ -51,11 +51,12 @@ class Fitting:
         usable = sorted(self.only_zones or self.sizes, key=lambda each: -self._room.get(each, {}).get("cpu", 0))
         usable = [each for each in usable if each in self.sizes]
         for sets in zones.sets_by_size(usable, 1 if policy is Numa.SINGLE else len(usable)):
-            for each in sorted(
-                filter(self._holds, sets), key=lambda its: (self._mixes(its), -self.rate(its, self.score))
-            ):
-                if not isinstance(chosen := self.devices(frozenset(each)), Objection):
-                    return Fit(each, chosen)
+            ranked = sorted(filter(self._holds, sets), key=lambda its: (self._mixes(its), -self.rate(its, self.score)))
+            tried = ((each, self.devices(frozenset(each))) for each in ranked)
+            if found := next((Fit(each, its) for each, its in tried if not isinstance(its, Objection)), None):
+                if self.asked.keeps_zones_apart and self._mixes(found.zones):
+                    break  # It never spans more zones only to be among others that do.
+                return found
         return Fit((), anywhere) if policy is Numa.BEST_EFFORT else self._unaligned(policy, usable)
 
     def rate(self, among: Zones, score: Callable[[Quantities, Quantities], int]) -> int:
@@ -114,7 +115,7 @@ class Fitting:
         for zone, cpus in layout.zones.items():
             most = (spare := self._free[zone]["cpu"]) // 1000 - spare % self._unit("cpu") // 1000
             if (cpus & free).bit_count() > most:
-                free = free & ~cpus | layout.first(cpus & free, most)
+                free = free & ~cpus | picking.pick(layout, cpus & free, most, self.manner)
         return free
 
     @cached_property
@@ -147,8 +148,6 @@ class Fitting:
         )
 
     def _holds(self, among: Zones) -> bool:
-        if self.asked.keeps_zones_apart and self._mixes(among):
-            return False
         has_room = all(amount <= sum(self._room[each][name] for each in among) for name, amount in self._needed.items())
         return has_room and not (self.asked.shared and self._short_of_cpus(self._cpus_of(among)))
 

@@ -13,6 +13,7 @@ from scheduler.ledger.machines import Machine, Policies
 from scheduler.modules.base import Objection
 
 _CONFLICT = "node(s) had a policy that contradicts the pod's"
+_STRICT = (Numa.RESTRICTED, Numa.SINGLE)
 
 
 class Rules(NamedTuple):
@@ -34,7 +35,7 @@ class Rules(NamedTuple):
         if is_pinned and forced and asked.is_required and asked.bind not in (forced, Bind.DEFAULT):
             return Objection(_CONFLICT, f"it binds by {forced}, and the pod requires {asked.bind}")
         if machine.layout is None:
-            is_needed = is_pinned or asked.shared or numa in (Numa.RESTRICTED, Numa.SINGLE)
+            is_needed = is_pinned or asked.shared or numa in _STRICT
             return Objection("node(s) had no CPU topology", machine.problem) if is_needed else cls(asked, None, numa)
         manner = Manner(forced or bind, bool(forced) or asked.is_required) if is_pinned else None
         if manner and (why := _uneven(millicores, manner, machine.layout)):
@@ -42,8 +43,15 @@ class Rules(NamedTuple):
         if machine.kubelet_pins and wants.suits_kubelet:  # Two that pin one container would fight.
             if asked.is_pinned and asked.is_required and not machine.wants_whole_cores:
                 return Objection(_CONFLICT, f"its kubelet would pin the pod itself, and not surely by {bind}")
+            if asked.numa in _STRICT and (asked.numa is not machine.numa or _has_devices(wants)):
+                return Objection(_CONFLICT, f"its kubelet would pin the pod itself, and not surely by {asked.numa}")
             return cls(asked._replace(shared=()), None, Numa.NONE)
         return cls(asked, manner, numa)
+
+
+def _has_devices(wants: Wants) -> bool:
+    """A kubelet aligns only what device plugins give."""
+    return bool(wants.devices and any(each.vendor in ("", names.ACK_GPU) for each in wants.devices.wants))
 
 
 def _uneven(millicores: int, manner: Manner, layout: Layout) -> Objection | None:

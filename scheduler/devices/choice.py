@@ -33,7 +33,11 @@ class Choice(NamedTuple):
 
 def choose(ask: DeviceAsk, stock: Stock, args: DeviceArgs, zones: frozenset[int] | None = None) -> Choice | Objection:
     """With `zones`, only devices in them count, and those whose NUMA node is unknown."""
-    wants = [each for each in ask.wants if not each.vendor or (stock.is_reported and each.vendor not in stock.plugins)]
+    wants = [
+        each
+        for each in ask.wants
+        if each.vendor in ("", stock.ours) or (stock.is_reported and each.vendor not in stock.plugins)
+    ]
     if not wants:
         return Choice()
     if stock.plugins and any(each.type == GPU for each in wants):

@@ -23,6 +23,7 @@ class Stock(NamedTuple):
     honors_links: bool = False
     is_reported: bool = False  # The node has a Device.
     plugins: tuple[str, ...] = ()  # The names under which a device plugin gives out its cards.
+    ours: str = ""  # A vendor's name that the manager offers for them instead.
     outside: tuple[Amount, ...] = ()  # Of a part of a stock: what the whole has free in each slot, the part included.
 
     @classmethod
@@ -37,23 +38,22 @@ class Stock(NamedTuple):
         ours = names.ACK_GPU if labels.get(names.ACK_GPU_SCHEDULE) == "topology" else ""
         plugins = tuple(each for each in names.VENDOR_GPUS if advertised.get(each) and each != ours)
         if inventory is None:
-            return cls(plugins=plugins)
+            return cls(plugins=plugins, ours=ours)
         slots = tuple(
             Slot(unit, unit.total.less(used), used != NOTHING, _functions(unit) - functions)
             for unit, (used, functions) in zip(inventory.units, _sums(inventory.units, taken), strict=True)
         )
         policy = inventory.policy or labels.get(names.GPU_PARTITION_POLICY)
-        return cls(slots, inventory.links, policy == "Honor", True, plugins)
+        return cls(slots, inventory.links, policy == "Honor", True, plugins, ours)
 
     def within(self, shares: Shares) -> "Stock":
-        """Only these are free. They are a Reservation's, so it is others who may be using the rest of a device."""
-        slots, outside = [], []
+        """What is free of a Reservation's shares, which this stock must not count as taken."""
         sums = _sums(tuple(each.unit for each in self.slots), [shares])
-        for (unit, free, is_used, _), (held, functions) in zip(self.slots, sums, strict=True):
-            is_shared = is_used and not (held != NOTHING and free.plus(held).covers(unit.total))
-            slots.append(Slot(unit, Amount(*map(min, held, unit.total)), is_shared, functions & _functions(unit)))
-            outside.append(free.plus(held))
-        return self._replace(slots=tuple(slots), outside=tuple(outside))
+        slots = tuple(
+            slot._replace(free=Amount(*map(min, held, slot.free)), functions=functions & slot.functions)
+            for slot, (held, functions) in zip(self.slots, sums, strict=True)
+        )
+        return self._replace(slots=slots, outside=tuple(each.free for each in self.slots))
 
 
 def _functions(unit: Unit) -> frozenset[Function]:

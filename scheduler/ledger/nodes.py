@@ -25,6 +25,7 @@ class Room(NamedTuple):
     remarks: tuple[str, ...] = ()
     policies: Policies = Policies()
     is_amplified: bool = False  # It states more CPU than it has.
+    cards: Quantities = {}  # Its capacity under vendors' names, which outlasts a device plugin's restart.
 
     @classmethod
     def of(cls, node: Node, _before: "Room | None" = None) -> "Room":
@@ -57,6 +58,7 @@ class Room(NamedTuple):
             tuple(remarks),
             policies,
             is_amplified,
+            quantities_of({name: each for name, each in node.status.capacity.items() if name in names.VENDOR_GPUS}),
         )
 
 

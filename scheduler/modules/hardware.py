@@ -11,7 +11,7 @@ from msgspec import structs
 from koord.api import names
 from koord.api.shape import Quantities, show
 from koord.config.device_asks import DeviceArgs, DeviceAsk
-from koord.config.pinning import Apart, Numa, Pinning
+from koord.config.pinning import Apart, Bind, Numa, Pinning
 from koord.config.scheduling import NumaArgs
 from koord.config.scoring import Scoring
 from scheduler.cpus.fitting import Devices, Fit, Fitting
@@ -22,6 +22,7 @@ from scheduler.devices.choice import Choice, choose
 from scheduler.devices.shares import Shares
 from scheduler.devices.stock import Stock
 from scheduler.ledger.allotments import Allotment, Wants
+from scheduler.ledger.book import total
 from scheduler.ledger.ledger import Ledger
 from scheduler.ledger.machines import Machine
 from scheduler.ledger.occupancy import Occupancy, remainder
@@ -74,12 +75,12 @@ class Hardware:
         """An owner first tries what its Reservation holds, and nothing else."""
         standing = trial.reservation
         held = (standing and remainder(standing)) or _NOTHING
-        devices = self._devices(terms.wants.devices, trial, _own(trial))
+        devices = self._devices(terms.wants.devices, trial)
         fitting = self._fitting(terms, rules, trial, devices, held)
         if not (standing and (whole := standing.hold.allotment)):
             yield fitting, devices
             return
-        own = self._devices(terms.wants.devices, trial, "", held.devices) if whole.devices else devices
+        own = self._devices(terms.wants.devices, trial, held.devices) if whole.devices else devices
         cpus, zones = held.own_cpus or -1, tuple(zone for zone, _ in held.pinned.zones)
         yield fitting and replace(fitting, devices=own, only_cpus=cpus, only_zones=zones), own
         bound = () if standing.hold.restricted is None else standing.hold.restricted or standing.hold.allocatable
@@ -101,13 +102,13 @@ class Hardware:
         score = partial(_rate, scoring)
         return Fitting(layout, machine.zones, withheld, taken, requests, rules.asked, manner, devices, score)
 
-    def _devices(self, ask: DeviceAsk | None, trial: Trial, own: str, only: Shares | None = None) -> Devices:
+    def _devices(self, ask: DeviceAsk | None, trial: Trial, only: Shares | None = None) -> Devices:
         if ask is None:
             return _no_devices
-        book, room = trial.book, trial.room
+        book, room, own = trial.book, trial.room, _own(trial)
         if (stock := book.memo.get(key := (Stock, own))) is None:
             labels, taken = dict(room.policies.for_devices), Occupancy.of(book, own)
-            stock = book.memo[key] = Stock.of(book.inventory, taken.devices, advertised=room.advertised, labels=labels)
+            stock = book.memo[key] = Stock.of(book.inventory, taken.devices, advertised=_served(trial), labels=labels)
         return cache(partial(choose, ask, stock if only is None else stock.within(only), self.device_args))
 
     def _score(self, terms: Terms, rules: Rules, trial: Trial, fitting: Fitting | None, fit: Fit) -> int:
@@ -125,8 +126,15 @@ def _own(trial: Trial) -> str:
     return trial.reservation.hold.uid if trial.reservation else ""
 
 
-def _rate(scoring: Scoring, used: Quantities, total: Quantities) -> int:
-    return scoring.score(used, total, _WEIGHTS)
+def _served(trial: Trial) -> Quantities:
+    """A device plugin that is down advertises nothing, but its pods keep their cards."""
+    theirs = (each for each in trial.book.pods.values() if not (each.allotment and each.allotment.devices))
+    found = trial.room.advertised, trial.room.cards, total(theirs)
+    return {name: max(each.get(name, 0) for each in found) for name in names.VENDOR_GPUS}
+
+
+def _rate(scoring: Scoring, used: Quantities, size: Quantities) -> int:
+    return scoring.score(used, size, _WEIGHTS)
 
 
 def _no_devices(_zones: frozenset[int] | None) -> Choice | Objection | None:
@@ -146,11 +154,11 @@ def _overdrawn(terms: Terms, pinned_millicores: int, trial: Trial) -> Objection 
     surcharge = (pinned + pinned_millicores) * (stated - real) // real
     if (
         not (surcharge and terms.millicores)
-        or (total := used.get("cpu", 0) + kept + terms.millicores + surcharge) <= stated
+        or (held := used.get("cpu", 0) + kept + terms.millicores + surcharge) <= stated
     ):
         return None
     detail = (
-        f"with pinned CPUs counted at its amplification, it would hold {show('cpu', total)} of {show('cpu', stated)}"
+        f"with pinned CPUs counted at its amplification, it would hold {show('cpu', held)} of {show('cpu', stated)}"
     )
     return Objection("Insufficient amplified cpu", detail)
 
@@ -161,8 +169,13 @@ def _annotations(rules: Rules, fitting: Fitting | None, fit: Fit) -> dict[str, s
         return written
     pinned = fitting.pinned(fit.zones)
     if rules.manner:
-        given = {"requiredCPUBindPolicy" if rules.manner.is_required else "preferredCPUBindPolicy": rules.manner.bind}
-        apart = {} if rules.asked.apart is Apart.NONE else {"preferredCPUExclusivePolicy": rules.asked.apart}
-        written[names.RESOURCE_SPEC] = msgspec.json.encode(given | apart).decode()
+        written[names.RESOURCE_SPEC] = _spec(rules.asked, rules.manner.bind)
         pinned = pinned._replace(containers=tuple((each, pinned.cpus) for each in rules.asked.listed))
     return written | pinned.annotations(fitting.layout.zone_of)
+
+
+def _spec(asked: Pinning, used: Bind) -> str:
+    """It only fills in a missing policy. One that a node forces must not bind the pod's Reservation on the next."""
+    key = "requiredCPUBindPolicy" if asked.is_required else "preferredCPUBindPolicy"
+    apart = {} if asked.apart is Apart.NONE else {"preferredCPUExclusivePolicy": asked.apart}
+    return msgspec.json.encode({key: used if asked.bind is Bind.DEFAULT else asked.bind} | apart).decode()

@@ -193,7 +193,8 @@ def test_a_node_with_a_bind_policy_pins_every_pod_its_own_way():
 
     annotations = given(where, pinned("preferring", 2, spec=FULL))
 
-    assert json.loads(annotations[names.RESOURCE_SPEC]) == MUST_SPREAD
+    assert json.loads(annotations[names.RESOURCE_STATUS]) == {"cpuset": "0,2"}
+    assert json.loads(annotations[names.RESOURCE_SPEC]) == FULL
     assert cpuset(where, waiting(requests=2)) == "12,14"
     assert given(where, waiting("memory-only", {"memory": "1Gi"})) == {}
 
@@ -372,3 +373,49 @@ def test_no_pod_is_preempted_unless_that_frees_the_cpus():
 
     assert not may_preempt(where.judge, pod, "node1", {"other"}, now=NOW)
     assert may_preempt(where.judge, pod, "node1", {"old"}, now=NOW)
+
+
+@pytest.mark.parametrize(
+    ("taken", "shared", "spec", "expected"), [("", 8, SPREAD, "0,2,4,6"), ("0,2,4", 5, FULL, "6-9")]
+)
+def test_a_preference_holds_beside_an_aligned_pod_that_shares_cpus(taken, shared, spec, expected):
+    where = site(cpus_of(sockets=1), taken=taken)
+    given(where, pinned("sharing", shared, qos=None, numa="SingleNUMANode"))
+
+    assert cpuset(where, pinned(cpus=4, spec=spec)) == expected
+
+
+def test_a_small_pod_is_not_spread_only_to_be_among_pods_that_span_zones():
+    where = site()
+    given(where, pinned("wide", 14, numa="Restricted"))
+
+    assert where.reason(pinned(cpus=2, numa="Restricted")) == UNALIGNED
+    assert status(where, pinned(cpus=2, numa="BestEffort")) == {"cpuset": "8-9"}
+
+
+def test_a_policy_that_a_node_forces_is_written_as_a_preference():
+    annotations = given(site(labels={names.CPU_BIND_POLICY: "SpreadByPCPUs"}), pinned(cpus=2))
+
+    assert json.loads(annotations[names.RESOURCE_SPEC]) == SPREAD
+
+
+@pytest.mark.parametrize(
+    ("policies", "more", "expected"),
+    [
+        ([], {}, CONFLICT),
+        (["SingleNUMANodePodLevel"], {}, ""),
+        (["SingleNUMANodePodLevel"], {names.RDMA: "1"}, CONFLICT),
+    ],
+)
+def test_a_static_kubelet_gets_an_aligned_pod_only_if_it_can_align_it(policies, more, expected):
+    where = Site(raw_node(cpu=24, more=more))
+    where.topologies(raw_topology(annotations=STATIC) | {"topologyPolicies": policies})
+    amounts = {"cpu": "4", "memory": "1Gi"} | more
+
+    assert where.reason(pinned("p", amounts, limits=amounts, qos=None, numa="SingleNUMANode")) == expected
+
+
+def test_a_refusal_names_the_overhead_that_makes_a_fraction():
+    objection, _ = site().commit(pinned(cpus=4, overhead={"cpu": "250m"}))
+
+    assert objection.detail.endswith("not 4250m, of which 250m is its RuntimeClass's overhead")

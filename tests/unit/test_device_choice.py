@@ -160,6 +160,12 @@ def test_a_node_with_no_device():
     assert choose(ask_of({}, {GPU: 1}), stock, DeviceArgs()).reason == choice.NO_REPORT
 
 
+def test_acks_name_waits_for_the_device_where_it_is_ours():
+    stock = Stock.of(None, [], advertised={names.ACK_GPU: 8}, labels=ACK_NODE)
+
+    assert choose(ask_of({}, {names.ACK_GPU: 1}), stock, DeviceArgs()).reason == choice.NO_REPORT
+
+
 def nic(minor, switch, **more):
     groups = [
         {"labels": {"type": kind}, "vfs": [{"minor": number, "busID": f"{minor}.{number}"}]}
@@ -223,11 +229,13 @@ def test_a_share_follows_its_card_to_another_minor():
 def test_owners_draw_on_what_is_left_of_a_reservation():
     machine = Machine().hold(0, 1)
     held, used = machine.place({GPU: 200}).shares, []
+    machine.taken.remove(held)
     alone = {names.DEVICE_HINTS: '{"gpu": {"exclusivePolicy": "PCIeLevel"}}'}
 
     for annotations, percent in ((alone, 100), ({}, 60), ({}, 40)):
         stock = machine.stock().within(shares.minus(held, used))
         used.append(choose(ask_of(annotations, {GPU: percent}), stock, DeviceArgs()).shares)
+        machine.taken.append(used[-1])
 
     assert [each.minor for (each,) in used] == [2, 3, 3]
     stock = machine.stock().within(shares.minus(held, used))

@@ -47,6 +47,14 @@ def test_each_type_offers_only_its_own_resources():
     }
 
 
+def test_old_names_count_and_a_card_that_is_listed_twice_counts_once():
+    old = CARD | {"minor": 0, "id": "a", "resources": {"kubernetes.io/gpu-core": 100}}
+
+    assert seen(old, old | {"minor": 1}, old | {"id": "b"}).totals == dict.fromkeys(
+        (names.GPU, names.GPU_SHARED, names.GPU_CORE), 100
+    )
+
+
 @pytest.mark.parametrize("amount", ["-1", "lots", "1e30"])
 def test_a_bad_entry_is_named_and_spoils_no_other(amount):
     found = seen(CARD, CARD | {"resources": {names.GPU_MEMORY: amount}})

@@ -1,5 +1,8 @@
 """What admission does for pods that ask for CPUs or devices. What it refuses is in tests/pod_rules.py."""
 
+import json
+import os
+
 import pytest
 
 from koord.admission import allocations, reservations, strategic_merge, validation
@@ -184,3 +187,10 @@ def test_explain_does_not_pass_over_a_mistyped_pod_in_silence(kind):
     text = (EXAMPLES / "manifests/gpus.yaml").read_text().replace("kind: Pod", f"kind: {kind}", 1)
 
     assert "it is left out; did you mean Pod?" in koordctl("explain", "pod", "-f", "-", feed=text).stderr
+
+
+def test_a_character_that_the_locale_lacks_is_printed_as_an_escape(tmp_path):
+    (path := tmp_path / "pod.yaml").write_text(json.dumps(raw_pod(cards("zo\u00eb", gpu=50))))
+    plain = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+
+    assert "containers[zo\\xeb]" in koordctl("explain", "pod", "-f", path, env=os.environ | plain).stdout

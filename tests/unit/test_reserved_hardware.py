@@ -7,12 +7,27 @@ import pytest
 from koord.api import names
 from koord.api.meta import to_json
 from scheduler.commit import PROBE_PLACED
+from scheduler.devices.choice import PLUGIN
 from scheduler.reservations import status
 from scheduler.reservations.probes import Template
 from tests.cards import eight_cards, raw_device
-from tests.placing import OWNER, Site, cpus_of, hold_of, pinned, probe, raw_node, raw_reservation, raw_topology
+from tests.placing import (
+    OWNER,
+    Site,
+    bound_with,
+    cpus_of,
+    hold_of,
+    owner,
+    pinned,
+    probe,
+    raw_node,
+    raw_reservation,
+    raw_topology,
+    running,
+    waiting,
+)
 
-CARDS = {names.GPU_CORE: "800", names.GPU_RATIO: "800"}
+CARDS = {names.GPU_CORE: "800", names.GPU_RATIO: "800", names.GPU_MEMORY: "128Gi"}
 LSE = {names.QOS_CLASS: "LSE"}
 SPREAD = {"preferredCPUBindPolicy": "SpreadByPCPUs"}
 
@@ -120,3 +135,30 @@ def test_a_status_from_before_cpus_were_held_still_holds_its_amounts():
 
     assert where.reason(pinned(cpus=14)) == "node(s) cpu is reserved"
     assert takes(where, "owner", 4, is_owner=True) == ("0-3", None)
+
+
+def test_a_card_stays_taken_when_its_owner_no_longer_names_the_reservation():
+    where, first = reserving(cards(100, cpus=4)), pinned("first", cards(100), labels=OWNER)
+    written = where.commit(first).annotations
+    where.pods(bound_with(first, {key: each for key, each in written.items() if key != names.RESERVATION_ALLOCATED}))
+
+    assert takes(where, "second", cards(100), is_owner=True) == ("2-3", "1")
+
+
+def test_owners_that_ask_in_bytes_never_overbook_a_card():
+    where = reserving({"cpu": "1", names.GPU_MEMORY: "16Gi"})
+
+    written = [
+        where.commit(owner(f"o{n}", {names.GPU_MEMORY: each})) for n, each in enumerate(["1Gi"] * 16 + ["512Mi"])
+    ]
+
+    assert [each.annotations[names.GPU_MINORS] for each in written] == ["0"] * 16 + ["1"]
+
+
+@pytest.mark.parametrize(("capacity", "held"), [("8", "0"), ("0", "8")])
+def test_a_device_plugin_that_is_down_keeps_its_cards(capacity, held):
+    node = raw_node(more=CARDS | {"nvidia.com/gpu": "0"})
+    node["status"]["capacity"] = node["status"]["capacity"] | {"nvidia.com/gpu": capacity}
+    where = Site(node).devices(raw_device(eight_cards())).pods(running("training", {"nvidia.com/gpu": held}))
+
+    assert where.reason(waiting("new", cards(100))) == PLUGIN
