@@ -26,6 +26,7 @@ CONTRADICTION = {
 }
 SINGLE = {names.NUMA_SPEC: '{"numaTopologyPolicy": "SingleNUMANode"}'}
 ACK_PINNED = {names.ACK_PINNING: "true"}
+ONE_CARD = {"gpu.shared": 1}
 ONLY_OURS, TOO_LATE = "only koord-scheduler sets it", "it cannot change once the pod is on a node"
 
 NEW_PODS = {
@@ -62,7 +63,10 @@ NEW_PODS = {
         raw_pod(container(limits={"cpu": "500m"}), annotations=ACK_PINNED),
         "needs a container with a limit of whole CPUs, not 500m",
     ),
-    "a whole card beside a part": (raw_pod(cards(gpu=100), cards("b", gpu=20)), "container app requests whole cards"),
+    "a whole card beside a part": (
+        raw_pod(cards(gpu=100, **ONE_CARD), cards("b", gpu=20, **ONE_CARD)),
+        "container app requests whole cards",
+    ),
     "half a card": (raw_pod(cards(gpu=50)), ""),
     "a card and a half": (raw_pod(cards(gpu=150)), "container app: koordinator.sh/gpu is 150, but above 100"),
     "cores alone, as BE": (raw_pod(cards(gpu_core=50), labels=BE), "container app: koordinator.sh/gpu-core needs"),
