@@ -64,6 +64,8 @@ def _text(annotations: Mapping[str, str], key: str) -> str:
 def _containers(annotations: Mapping[str, str]) -> tuple[tuple[str, int], ...]:
     given = decode(_text(annotations, names.ACK_CPUSET), dict[str, dict[str, dict[str, dict[str, object]]]])
     lists = {name: [cpu for zone in zones.values() for cpu in zone.get("elems", {})] for name, zones in given.items()}
+    if (odd := next((cpu for cpus in lists.values() for cpu in cpus if not cpu.isdecimal()), None)) is not None:
+        raise ValueError(f"{odd[:64]!r} is not one CPU")  # Ranges would let a short text name millions.
     return tuple((name, mask_of(",".join(cpus))) for name, cpus in lists.items() if cpus)
 
 

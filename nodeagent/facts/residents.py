@@ -181,11 +181,13 @@ class Inventory:
     def _pinned(self, resident: Resident) -> frozenset[int]:
         """The kubelet's static policy gives a Guaranteed container just as many CPUs as it requests."""
         pinned: set[int] = set()
+        given = (resident.asks.pinned, *(its for _, its in resident.asks.bound))  # An earlier agent may have set them.
         for each in resident.pod.spec.all_containers:
             with suppress(KeyError, OSError, ValueError):
                 file = knobs.file_of(self._hierarchy, resident.containers[each.name], Knob.CPUS)
                 cpus = parse_cpuset(self._record.first_value(file, self._hierarchy.read_file(file)))
-                if len(cpus) == each.resources.request("cpu") and self._is_own(cpus, resident.directory):
+                is_sized = len(cpus) == each.resources.request("cpu")
+                if is_sized and cpus not in given and self._is_own(cpus, resident.directory):
                     pinned |= cpus
         return frozenset(pinned)
 

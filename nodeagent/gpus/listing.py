@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 import msgspec
 from msgspec import structs
@@ -144,8 +145,15 @@ def _partitions(stored: Device, cards: list[Card]) -> dict[str, str | None]:
     given = stored.metadata.annotations
     if names.GPU_PARTITIONS in given and _digest(given[names.GPU_PARTITIONS]) != given.get(DERIVED):
         return {DERIVED: None}
-    text = msgspec.json.encode(table).decode() if (table := partitions.derive(cards)) else None
+    text = _table(msgspec.json.encode(cards))
     return {names.GPU_PARTITIONS: text, DERIVED: text and _digest(text)}
+
+
+@lru_cache(maxsize=1)
+def _table(cards: bytes) -> str | None:
+    """Deriving it tries every set of cards, and they seldom change."""
+    table = partitions.derive(msgspec.json.decode(cards, type=list[Card]))
+    return msgspec.json.encode(table).decode() if table else None
 
 
 def _digest(text: str) -> str:

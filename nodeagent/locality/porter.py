@@ -80,7 +80,7 @@ class Porter:
             for position, process in enumerate(processes):
                 if self.is_halted():
                     raise HaltedError
-                if position and not numa.room(self.proc)[target]:
+                if position and numa.room(self.proc)[target] < self._mapped(directory, source):
                     return f"node {target} filled up meanwhile"
                 try:
                     if self._is_in(directory, process):
@@ -92,6 +92,9 @@ class Porter:
             return ""
         shown = ", ".join(f"{process} ({why})" for process, why in list(failures.items())[:_MAX_SHOWN])
         return f"it failed for {len(failures)} of {len(processes)} processes: {shown}"
+
+    def _mapped(self, directory: str, node: int) -> int:
+        return numa.memory_of(self.hierarchy, directory).mapped.get(node, 0)
 
     def _is_in(self, directory: str, process: int) -> bool:
         """The call takes no pidfd, and since the listing the ID may have passed to a stranger.

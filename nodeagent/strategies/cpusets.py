@@ -158,7 +158,7 @@ class _Placer:
         if near := self._near(resident):
             return near, f"the pool of NUMA node {format_cpuset(resident.asks.zones)}"
         if resident.label is QoS.SYSTEM and (system := snapshot.node.system_cpus & snapshot.all_cpus):
-            return system, "the CPUs of SYSTEM pods"
+            return system - self._pools.pinned or system, "the CPUs of SYSTEM pods"
         if is_batch:
             return self._batch, "the batch pool"
         if self._is_static and resident.label is not QoS.LS:

@@ -3,6 +3,7 @@
 from koord.api.classes import QoS, Tier
 from koord.api.cpuset import format_cpuset
 from nodeagent.cgroups.knobs import Knob, Wish
+from nodeagent.facts.pools import Pools
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
 from nodeagent.strategies import decision
@@ -12,10 +13,7 @@ NAME = "HostApplications"
 
 
 def decide(snapshot: Snapshot) -> Decision:
-    taken = snapshot.node.withheld_cpus.union(
-        *(each.pinned_by_kubelet | each.asks.pinned for each in snapshot.residents)
-    )
-    pool, wishes = snapshot.all_cpus - taken, []
+    pool, wishes = Pools.of(snapshot).shared, []
     if Gate.CPUSET in snapshot.settings.gates and pool and pool != snapshot.all_cpus:
         wishes = [
             Wish(directory, Knob.CPUS, pool, NAME, deep=snapshot.kernel.version == 1)

@@ -12,6 +12,7 @@ from koord.api.nodeslo import HostApplication
 from koord.kube.events import Notice
 from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.facts.kernel import Support
+from nodeagent.facts.pools import Pools
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.facts.topology import Cpu
@@ -82,16 +83,18 @@ def effective_policy(snapshot: Snapshot) -> tuple[str | None, str]:
 
 
 def eligible(snapshot: Snapshot) -> list[Cpu]:
-    barred = snapshot.node.withheld_cpus | _pinned(snapshot)
+    barred = _barred(snapshot)
     return [cpu for cpu in snapshot.cpus if cpu.id not in barred]
 
 
-def _pinned(snapshot: Snapshot) -> set[int]:
+def _barred(snapshot: Snapshot) -> frozenset[int]:
+    return snapshot.all_cpus - Pools.of(snapshot).batch
+
+
+def _pinned(snapshot: Snapshot) -> frozenset[int]:
     """The CPUs that one pod has to itself."""
-    pinned: set[int] = set()
-    for each in snapshot.residents:
-        pinned.update(each.pinned_by_kubelet, each.asks.pinned if each.label is QoS.LSE else ())
-    return pinned
+    pools = Pools.of(snapshot)
+    return pools.by_kubelet | (pools.pinned - pools.batch)
 
 
 def decide(snapshot: Snapshot, previous: Suppression, allowance: Allowance | None = None) -> Suppression:
@@ -106,7 +109,7 @@ def decide(snapshot: Snapshot, previous: Suppression, allowance: Allowance | Non
 
     found = budget(snapshot, snapshot.use) if snapshot.use else None
     if found is None or (policy == "adaptive" and allowance is None):
-        kept = previous.cpus and previous.cpus - snapshot.node.withheld_cpus - _pinned(snapshot)
+        kept = previous.cpus and previous.cpus - _barred(snapshot)
         return replace(outcome("there are no fresh measurements, so nothing changes"), cpus=kept or previous.cpus)
     if policy == "cfsQuota":
         quota = _quota(found.millicores, previous.quota_millicores, snapshot.node.capacity.millicores)
@@ -118,7 +121,7 @@ def decide(snapshot: Snapshot, previous: Suppression, allowance: Allowance | Non
         count, why = allowance.cpus, allowance.why
         if allowance.is_capped and found.millicores < count * 1000 and Support.QUOTA in snapshot.kernel.supports:
             cap = _quota(found.millicores, previous.quota_millicores, snapshot.node.capacity.millicores)
-    cpus = cpu_choice.choose(count, pool, frozenset().union(*(each.asks.pinned for each in snapshot.residents)))
+    cpus = cpu_choice.choose(count, pool, Pools.of(snapshot).pinned)
     trouble = "with one CPU, a cpuset holds nothing back; use cfsQuota" if len(snapshot.cpus) == 1 else ""
     message = f"{why}; batch work gets {len(cpus)} of {len(snapshot.cpus)} CPUs ({format_cpuset(cpus)})"
     return replace(outcome(message + (f", and {cap}m" if cap else ""), trouble), cpus=cpus, quota_millicores=cap)

@@ -143,6 +143,16 @@ def test_what_the_kubelet_pinned_is_left_alone(node, tmp_path, has_folder):
     assert (node.files(pod), done.plan.pins.placement.pools.by_kubelet) == (before, {LAST})
 
 
+def test_a_pod_that_an_earlier_agent_pinned_is_taken_over(node):
+    other = running(node, node.service())
+    _, app, _ = lse(node)
+    node.write(app, Knob.CPUS, str(LAST))
+
+    pools = clean(node.tick()).plan.pins.placement.pools
+
+    assert (pools.pinned, pools.by_kubelet, allowed(node, other)) == ({LAST}, set(), POOL)
+
+
 def test_a_pod_that_we_pinned_is_not_taken_for_the_kubelets_when_its_status_changes(node):
     pod, app, _ = lse(node)
     node.tick()

@@ -95,6 +95,12 @@ STATIC = {"kubelet": Kubelet("static")}
             id="but for its gate",
         ),
         pytest.param(service(qos="SYSTEM"), {"facts": facts(system={"cpuset": "11"})}, "11", id="SYSTEM"),
+        pytest.param(
+            service(qos="SYSTEM"),
+            {"facts": facts(system={"cpuset": "4-7", "cpusetExclusive": False})},
+            "6-7",
+            id="SYSTEM, off pinned CPUs",
+        ),
         pytest.param(service(qos="SYSTEM"), {}, "0-1,6-11", id="SYSTEM, with no set of its own"),
         pytest.param(service(), {"facts": facts(system={"cpuset": "11"})}, "0-1,6-10", id="off the system's CPUs"),
         pytest.param(
@@ -229,3 +235,19 @@ def test_no_set_is_empty_no_file_has_two_wishes_and_no_one_else_runs_on_an_lse_c
     assert all(each.amount and max(each.amount) < 12 for each in sets)
     own = {each.directory for each in pools.exclusive}
     assert not pools.batch or all(each.amount <= pools.batch for each in sets if each.directory not in own)
+
+
+def test_acks_annotation_names_cpus_one_by_one():
+    given = {names.ACK_PINNING: "true", names.ACK_CPUSET: '{"app": {"0": {"elems": {"0-8191": {}}}}}'}
+
+    asks = resident("ack", container(limits={"cpu": "2"}), annotations=given).asks
+
+    assert asks.bound == ()
+    assert asks.notices[0].message.endswith("'0-8191' is not one CPU")
+
+
+def test_suppression_chooses_from_the_batch_pool():
+    strict = Kubelet("static", {}, {"strict-cpu-reservation": "true"}, frozenset({0, 6}))
+    given = snapshot(LSE, pinned("refused", "LSE", "7-9,40"), batch_pod(), cpus=12, kubelet=strict)
+
+    assert format_cpuset({each.id for each in suppress.eligible(given)}) == "1-3,7-11"

@@ -244,9 +244,10 @@ def test_a_move_that_would_not_fit_is_told_once_and_tried_again(machine):
     assert machine.reasons(600) == [COMPLETED]
 
 
-def test_it_stops_when_the_target_fills_up(machine):
+@pytest.mark.parametrize("left", [0, 9])
+def test_it_stops_when_the_target_fills_up(machine, left):
     machine.run(remote=(10, 10))
-    machine.during = lambda: machine.free(0, 1000)
+    machine.during = lambda: machine.free(left, 1000)
 
     assert "node 0 filled up meanwhile" in machine.after()[0].message
     assert machine.calls == [FIRST]
