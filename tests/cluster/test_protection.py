@@ -15,6 +15,7 @@ pytestmark = pytest.mark.real_nodes
 CPUS = len(os.sched_getaffinity(0))
 BUSY = ["timeout", "120", "sh", "-c", "while :; do :; done"]
 BURST = "koordinator.sh/cpuBurst"
+ALWAYS_ON = {"BatchResource": "cgroupLimits", "NodeTopologyReport": "nodeResourceTopology"}
 
 
 def start(namespace, name, work, **fields):
@@ -36,6 +37,10 @@ def scrape():
     return fetch(our_pods("koordlet", "node2")[0], 9316, "/metrics")
 
 
+def in_force():
+    return {name: each["mechanism"] for name, each in features("node2").items() if each["mechanism"] != "off"}
+
+
 def thresholds(**fields):
     return {"clusterStrategy": {"enable": True, "memoryEvictThresholdPercent": 99, **fields}}
 
@@ -47,7 +52,7 @@ def test_with_nothing_switched_on_the_agent_writes_nothing_to_a_service(lending,
 
     log = kubectl("logs", "-n", OURS, our_pods("koordlet", "node2")[0]["metadata"]["name"]).stdout
     assert pod["metadata"]["uid"] not in log
-    assert {each["mechanism"] for name, each in features("node2").items() if name != "BatchResource"} == {"off"}
+    assert in_force() == ALWAYS_ON
 
 
 def test_suppression_narrows_batch_pods_says_why_and_is_undone(lending, settings, namespace):
@@ -81,11 +86,8 @@ def test_suppression_narrows_batch_pods_says_why_and_is_undone(lending, settings
 def test_the_example_switches_on_what_it_says(settings):
     kubectl("apply", "-f", EXAMPLES / "manifests/protect-services.yaml")
 
-    def in_force():
-        return {name: each["mechanism"] for name, each in features("node2").items() if each["mechanism"] != "off"}
-
     wanted = {"BECPUSuppress": "adaptive", "CPUBurst": "cfsBurst+quotaScaling", "BEMemoryEvict": "evictionAPI"}
-    assert eventually(lambda: in_force() == wanted | {"BatchResource": "cgroupLimits"})
+    assert eventually(lambda: in_force() == wanted | ALWAYS_ON)
 
 
 def test_a_throttled_service_bursts_can_still_be_resized_and_a_bad_annotation_gets_one_event(settings, namespace):
