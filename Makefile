@@ -12,10 +12,11 @@ BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
 
-test: test-unit test-cluster test-strict test-faults test-placement
+test: test-unit test-cluster test-placement
 
 test-unit: .venv/installed-dev
-	$(BIN)/pytest -q tests/unit tests/cgroups
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal tests/unit
+	$(BIN)/pytest -q tests/cgroups
 
 test-cluster: .venv/installed-dev
 	$(BIN)/koordctl sandbox run -- $(BIN)/pytest -q tests/cluster
@@ -61,7 +62,7 @@ test-agent: .venv/installed-dev
 test-vela: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
 
-test-full: test test-leadership test-migration test-descheduling test-hardware test-agent test-vela
+test-full: test test-strict test-faults test-leadership test-migration test-descheduling test-hardware test-agent test-vela
 	$(BIN)/pytest -v tests/slow tests/guest
 
 # UPSTREAM=path/to/koordlet adds Koordinator's agent. It redraws the README's chart.
