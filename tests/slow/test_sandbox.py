@@ -36,6 +36,11 @@ def is_running(pid):
         return False
 
 
+def heed_ctrl_c():
+    """A test run that a script starts in the background ignores SIGINT, and so would the sandbox."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 def host_state():
     sysctls = (
         "vm/overcommit_memory",
@@ -68,7 +73,9 @@ def test_the_host_is_left_as_it_was(as_root, flags, until, number, code):
     before = host_state()
     command = [*KOORDCTL, "sandbox", "run", *flags, "--", "sh", "-c", "sleep 600 & echo ready >&2; wait"]
 
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, process_group=0) as sandbox:
+    with subprocess.Popen(
+        command, stderr=subprocess.PIPE, text=True, process_group=0, preexec_fn=heed_ctrl_c
+    ) as sandbox:
         assert any(line.startswith(until) for line in sandbox.stderr)
         started = descendants(sandbox.pid)
         os.killpg(sandbox.pid, number)
