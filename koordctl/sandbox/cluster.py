@@ -61,7 +61,8 @@ class Cluster:
         return Ready(environment=self._shared, bin=str(self._write_tools()))
 
     def _mount_state(self) -> None:
-        script = 'mount -t tmpfs tmpfs "${0%/*}"; mkdir -m 700 "$0" "$0/cache"; mount --bind "$1" "$0/cache"'
+        # Without -n, mount makes the folder /run/mount on the host.
+        script = 'mount -n -t tmpfs tmpfs "${0%/*}"; mkdir -m 700 "$0" "$0/cache"; mount -n --bind "$1" "$0/cache"'
         setup = Processes(Path("/"), Path("/"), {"PATH": "/usr/bin:/bin"}, 0)
         setup.run("sh", "-ec", script, self._state, self._plan.cache)
 

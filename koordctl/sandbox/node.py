@@ -136,24 +136,26 @@ class Node:
 
     def _set_up_script(self, group: Group) -> str:
         lines = [f"echo {self.name} >/proc/sys/kernel/hostname"]
+        # Without -n, mount makes the folder /run/mount on the host.
         # A fresh /sys shows this network namespace's devices, and this cgroup namespace's root.
-        lines += ["umount -l /sys", "mount -t sysfs sysfs /sys"]
+        lines += ["umount -n -l /sys", "mount -n -t sysfs sysfs /sys"]
         if group.is_v2:
-            lines.append("mount -t cgroup2 cgroup2 /sys/fs/cgroup")
+            lines.append("mount -n -t cgroup2 cgroup2 /sys/fs/cgroup")
         else:
-            lines.append("mount -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup")
+            lines.append("mount -n -t tmpfs -o mode=755 tmpfs /sys/fs/cgroup")
             for controllers in group.folders:
                 name = controllers.removeprefix("name=")
                 options = controllers if name == controllers else f"none,{controllers}"
-                lines += [f"mkdir /sys/fs/cgroup/{name}", f"mount -t cgroup -o {options} cgroup /sys/fs/cgroup/{name}"]
+                folder = f"/sys/fs/cgroup/{name}"
+                lines += [f"mkdir {folder}", f"mount -n -t cgroup -o {options} cgroup {folder}"]
                 lines += [f"ln -s {name} /sys/fs/cgroup/{each}" for each in name.split(",") if each != name]
-        lines += [f"mount -t tmpfs -o mode=755 tmpfs {folder}" for folder in ("/run", "/var/log", "/var/lib")]
+        lines += [f"mount -n -t tmpfs -o mode=755 tmpfs {folder}" for folder in ("/run", "/var/log", "/var/lib")]
         masks = {f"/proc/sys/{name}": f"{value}\n" for name, value in _KUBELET_SYSCTLS.items()}
         masks["/proc/meminfo"] = _meminfo(Path("/proc/meminfo").read_text())
         for target, text in masks.items():
-            lines.append(f"mount --bind {shlex.quote(str(self._write(target.replace('/', '_'), text)))} {target}")
+            lines.append(f"mount -n --bind {shlex.quote(str(self._write(target.replace('/', '_'), text)))} {target}")
         lines += [
-            "mount --make-rshared /",
+            "mount -n --make-rshared /",
             "ip link set lo up",
             f"ip address add {node_ip(self.number)}/24 dev eth0",
             "ip link set eth0 up",

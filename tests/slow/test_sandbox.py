@@ -86,6 +86,19 @@ def test_the_host_is_left_as_it_was(as_root, flags, until, number, code):
     assert eventually(lambda: host_state() == before)
 
 
+def test_a_host_that_never_ran_mount_gets_no_folder_for_it(as_root, tmp_path):
+    script = """
+        mount -n --rbind /run "$0"; mount -n -t tmpfs tmpfs /run
+        find "$0" -mindepth 1 -maxdepth 1 ! -name mount -exec ln -s -t /run {} +
+        "$@" >&2; ls -A /run
+    """
+    before = {path.name for path in Path("/run").iterdir()} - {"mount"}
+
+    done = run("unshare", "--mount", "sh", "-ec", script, tmp_path, *KOORDCTL, "sandbox", "run", "--nodes=1", "true")
+
+    assert set(done.stdout.splitlines()) == before
+
+
 def test_the_command_gets_its_tools_its_folder_and_its_exit_code(as_root, tmp_path):
     script = "pwd; cat; on-node 1 hostname; kubectl get node node1 -o jsonpath={.status.capacity.memory}; exit 7"
 
