@@ -38,7 +38,8 @@ requirements: {
 	if parameter.liveChanges {"agent.enabled for liveChanges": parameter.agent.enabled & true}
 }
 
-_commonImage: [if parameter.image != "" {parameter.image}, "localhost/koordinator:\(context.metadata.version)"][0]
+// In a packaged addon the image is a default. As text, it does not compete with a container's own default.
+_commonImage: [if parameter.image != "" {"\(parameter.image)"}, "localhost/koordinator:\(context.metadata.version)"][0]
 
 _podNamespace: {name: "POD_NAMESPACE", valueFrom: fieldRef: fieldPath: "metadata.namespace"}
 

@@ -19,6 +19,7 @@ from nodeagent.gates import FEATURE_GATES as AGENT_GATES
 from scripts import generate
 from tests.builders import ROOT
 from tests.definition_cases import CASES
+from tests.support import run
 from webhook.routes import FEATURE_GATES as WEBHOOK_GATES
 
 
@@ -382,6 +383,15 @@ def test_with_every_component_off_only_the_apis_remain():
 
 def test_a_shared_namespace_is_never_labelled_or_owned():
     assert not of_kind(render_addon({"namespace": "kube-system"}), "Namespace")
+
+
+def test_a_packaged_addon_renders_as_if_its_image_were_given(tmp_path, monkeypatch):
+    parameters = {"descheduler": {"enabled": True}, "scheduler": {"placeholders": True}}
+    expected = render_addon(parameters | {"image": "example.com/k:2"})
+    run("tar", "-xf", write_repository(tmp_path, "example.com/k:2")[1], cwd=tmp_path)
+    monkeypatch.setattr("koordctl.addon.render.FOLDER", tmp_path / "koordinator")
+
+    assert render_addon(parameters) == expected
 
 
 def test_packaging_is_repeatable_and_keeps_other_versions(tmp_path):
