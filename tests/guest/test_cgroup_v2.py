@@ -40,13 +40,14 @@ def test_the_whole_sandbox_under_systemd():
         "sandbox",
         "run",
         "--timeout=2400",
+        "--no-vela",  # vela has a timeout of its own, which an emulated machine can exceed.
         lighter,
         "--",
         sys.executable,
         "scripts/demo.py",
         "--patience=900",
     ]
-    leftovers = "sleep 5; echo left: $(find /sys/fs/cgroup -name 'koord-*')"
+    leftovers = "sleep 5 && echo left: $(find /sys/fs/cgroup -name 'koord-*')"
 
     code, output = machine.run(f"{shlex.join(demo)} && {leftovers}", seconds=3600, memory="10G", cpus=4, systemd=True)
 
