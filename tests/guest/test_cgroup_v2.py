@@ -1,10 +1,8 @@
 """The same tests and the same demo as on this machine, in an emulated one with cgroup v2."""
 
-import compileall
 import shlex
 import sys
 
-from tests.builders import ROOT
 from tests.demo_output import ADMISSION, V2_LIMITS, assert_shows
 from tests.guest import machine
 from tests.guest.machine import PYTEST
@@ -36,17 +34,12 @@ def test_a_cgroup_that_holds_processes_as_in_a_container_is_used_and_put_back():
 def test_the_whole_sandbox_under_systemd():
     require(machine.SYSTEMD.exists(), "systemd")
     koordctl("sandbox", "run", "--nodes=1", "--", "true", timeout=900)  # The emulated machine can fetch nothing.
-    # On two emulated cores, any more load makes the components miss their start-up probes and Leases.
-    for package in ROOT.glob("*/__init__.py"):
-        assert compileall.compile_dir(package.parent, quiet=1)
     lighter = "--set=webhook.replicas=1,manager.replicas=1,scheduler.replicas=1"
     demo = [
         *KOORDCTL,
         "sandbox",
         "run",
         "--timeout=2400",
-        "--nodes=1",
-        "--no-vela",
         lighter,
         "--",
         sys.executable,
