@@ -21,6 +21,8 @@ parameter: close({
 	applicationNamespaces?: [...=~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"]
 	// +usage=Let Cgroups objects and the annotation koordinator.sh/cgroups change running pods' limits. They can lift a pod above its quota
 	liveChanges: *false | bool
+	// +usage=How long a silent leader keeps its Lease, from 15 to 600. Raise it where a slow API server makes leaders restart
+	leaseSeconds: *15 | int
 	// +usage=Make disabling the addon also delete the namespace, the ConfigMap, the PriorityClasses, and the CRDs with all their objects
 	purge: *false | bool
 

@@ -31,7 +31,7 @@ def parse_flags() -> argparse.Namespace:
     flags.add_config_map(parser)
     flags.add_feature_gates(parser, FEATURE_GATES)
     watch.add_flags(parser)
-    parser.add_argument("--lease-seconds", type=int, default=15, help="how long a dead leader holds its Lease")
+    flags.add_lease(parser)
     parser.add_argument("--dry-run", action="store_true", help="log each write, store none, and take no Lease")
     parser.add_argument(
         "--follow-lifecycle",
@@ -49,10 +49,7 @@ def parse_flags() -> argparse.Namespace:
         help="whether to keep a ConfigMap NODE-numa-info in kube-system for each node. With false, it deletes them",
     )
     parser.set_defaults(watch_silence_seconds=90)  # With two replicas that is cheap, as it is not for every agent.
-    options = parser.parse_args()
-    if options.lease_seconds < 1:
-        parser.error("--lease-seconds must be at least 1")
-    return options
+    return parser.parse_args()
 
 
 def serve(options: argparse.Namespace, daemon: Daemon) -> None:

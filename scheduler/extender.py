@@ -30,7 +30,7 @@ LEASE_NAME = "koord-extender"
 class Extender:
     def __init__(self, daemon: Daemon, server: Server, options: argparse.Namespace) -> None:
         self._daemon, self._server, self._options = daemon, server, options
-        self.elector = Elector(daemon.client, options.namespace, LEASE_NAME, options.identity)
+        self.elector = Elector(daemon.client, options.namespace, LEASE_NAME, options.identity, options.lease_seconds)
         self._writer = daemon.client if options.dry_run else replace(daemon.client, may_write=self.elector.is_leading)
         daemon.events = Recorder(self._writer, "koord-extender")
         self._state = State(options.config, options.namespace)

@@ -19,6 +19,7 @@ from scheduler.serving.server import Server
 log = logging.getLogger(__name__)
 
 PORT = 9327
+_LEAST_LEASE_SECONDS = 15
 
 
 def config_file(path: str) -> SchedulingConfig:
@@ -42,11 +43,14 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
         help="the Lease to follow; empty for a scheduler that takes none",
     )
     add("--identity", default=socket.gethostname(), help="the scheduler's host name, which its Lease begins with")
+    flags.add_lease(parser)
     add("--placeholder-image", default="", help="has `sleep`. Without it, there is no placeholder mode")
     add("--image-pull-secrets", default="", help="for that image, with commas")
     add("--dry-run", action="store_true", help="log each write, store none, and take no Lease")
     parser.set_defaults(watch_silence_seconds=90)
     options = parser.parse_args(arguments)
+    if options.lease_seconds < _LEAST_LEASE_SECONDS:
+        parser.error(f"--lease-seconds must be at least {_LEAST_LEASE_SECONDS}, so that no Binding outlasts the Lease")
     options.config = options.config or SchedulingConfig.of({})
     return options
 

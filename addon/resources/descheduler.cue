@@ -43,7 +43,7 @@ _descheduler: {
 		probed: port: "metrics"
 		main: {
 			command: ["koord-descheduler"]
-			args: ["--allow-delete=\(parameter.descheduler.allowDelete)"]
+			args: ["--allow-delete=\(parameter.descheduler.allowDelete)", for flag in _leaseFlags {flag}]
 			env: [_podNamespace]
 			ports: [{name: "metrics", containerPort: 8080}]
 		}

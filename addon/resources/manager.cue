@@ -90,6 +90,7 @@ _manager: {
 					if _minor >= 30 {"--numa-config-maps=\(numaInfo)"},
 					if parameter.manager.manageAllProfiles {"--colocation-profile-reconcile-by-default"},
 				],
+				_leaseFlags,
 				(_gateFlags & {known: list.Concat([_profileGates, ["ColocationProfileController", "NodeMutatingWebhook"]])}).flags,
 			])
 			env: [_podNamespace]

@@ -15,6 +15,14 @@ _schedulerConfig: json.Marshal({
 	apiVersion: "kubescheduler.config.k8s.io/v1"
 	kind:       "KubeSchedulerConfiguration"
 	leaderElection: {leaderElect: true, resourceName: "koord-scheduler", resourceNamespace: parameter.namespace}
+	// In the proportions of its defaults.
+	if len(_leaseFlags) > 0 {
+		leaderElection: {
+			leaseDuration: "\(parameter.leaseSeconds)s"
+			renewDeadline: "\(div(parameter.leaseSeconds*2, 3))s"
+			retryPeriod:   "\(div(parameter.leaseSeconds*2, 15))s"
+		}
+	}
 	percentageOfNodesToScore: parameter.scheduler.percentageOfNodesToScore
 	// Neither may be skipped: a pod that is bound without the ledger could take what is reserved.
 	extenders: [
@@ -139,6 +147,7 @@ _scheduler: {
 			command: ["koord-extender"]
 			args: [
 				"--config=/etc/koord-scheduler/extender.json",
+				for flag in _leaseFlags {flag},
 				if placeholders {"--placeholder-image=\(extenderImage)"},
 				if placeholders if parameter.imagePullSecrets != _|_ {"--image-pull-secrets=" + strings.Join(parameter.imagePullSecrets, ",")},
 			]

@@ -4,6 +4,7 @@ import "list"
 
 // In parameter.cue, a bound beside a default would break vela's conversion to OpenAPI.
 parameter: {webhook: replicas: >=0, manager: replicas: >=1, scheduler: replicas: >=1, descheduler: replicas: >=1}
+parameter: leaseSeconds: >=15 & <=600
 parameter: scheduler: percentageOfNodesToScore: >=0 & <=100
 parameter: agent: {
 	adaptiveWaitPercent:     >=1 & <=60
@@ -40,6 +41,8 @@ requirements: {
 
 // In a packaged addon the image is a default. As text, it does not compete with a container's own default.
 _commonImage: [if parameter.image != "" {"\(parameter.image)"}, "localhost/koordinator:\(context.metadata.version)"][0]
+
+_leaseFlags: [if parameter.leaseSeconds != 15 {"--lease-seconds=\(parameter.leaseSeconds)"}]
 
 _podNamespace: {name: "POD_NAMESPACE", valueFrom: fieldRef: fieldPath: "metadata.namespace"}
 

@@ -37,9 +37,7 @@ class _ClusterRole(Object, frozen=True, kw_only=True):
 def parse_flags() -> argparse.Namespace:
     parser = flags.parser(COMPONENT, "Moves pods off hot nodes, and carries out PodMigrationJobs.", http_port=8080)
     flags.add_switch(parser, "--allow-delete", "honour the eviction policy Delete, which bypasses disruption budgets")
-    parser.add_argument(
-        "--lease-seconds", type=flags.positive, default=15, help="how long a dead leader holds its Lease"
-    )
+    flags.add_lease(parser)
     parser.add_argument("--dry-run", action="store_true", help="log the moves of each round, and take no Lease")
     parser.set_defaults(watch_silence_seconds=90)
     return parser.parse_args()

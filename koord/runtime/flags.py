@@ -53,6 +53,10 @@ def add_config_map(flags: argparse.ArgumentParser) -> None:
     flags.add_argument("--slo-config-name", default=sources.DEFAULT_NAME, help="the ConfigMap's name")
 
 
+def add_lease(flags: argparse.ArgumentParser) -> None:
+    flags.add_argument("--lease-seconds", type=positive, default=15, help="how long a dead leader holds its Lease")
+
+
 def add_switch(flags: argparse.ArgumentParser, name: str, text: str, *, default: bool = False) -> None:
     """As a Go program takes it: alone, or with =true or =false."""
     flags.add_argument(name, nargs="?", type=_truth, const=True, default=default, metavar="true|false", help=text)

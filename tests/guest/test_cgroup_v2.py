@@ -1,8 +1,10 @@
 """The same tests and the same demo as on this machine, in an emulated one with cgroup v2."""
 
+import compileall
 import shlex
 import sys
 
+from tests.builders import ROOT
 from tests.demo_output import ADMISSION, V2_LIMITS, assert_shows
 from tests.guest import machine
 from tests.guest.machine import PYTEST
@@ -34,12 +36,17 @@ def test_a_cgroup_that_holds_processes_as_in_a_container_is_used_and_put_back():
 def test_the_whole_sandbox_under_systemd():
     require(machine.SYSTEMD.exists(), "systemd")
     koordctl("sandbox", "run", "--nodes=1", "--", "true", timeout=900)  # The emulated machine can fetch nothing.
-    lighter = "--set=webhook.replicas=1,manager.replicas=1,scheduler.replicas=1"
+    # The emulator is short of CPU throughout, and its API server can take many seconds to answer.
+    for package in ROOT.glob("*/__init__.py"):
+        assert compileall.compile_dir(package.parent, quiet=1)
+    lighter = "--set=webhook.replicas=1,manager.replicas=1,scheduler.replicas=1,leaseSeconds=120"
     demo = [
         *KOORDCTL,
         "sandbox",
         "run",
         "--timeout=2400",
+        "--nodes=1",
+        "--no-vela",  # vela has a timeout of its own, which an emulated machine can exceed.
         lighter,
         "--",
         sys.executable,
