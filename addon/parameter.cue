@@ -190,6 +190,22 @@ parameter: close({
 		tolerations?: [...#Toleration]
 	})
 
+	// +usage=Advice on what containers should request. It runs in the manager, once a RecommendationProfile or a Recommendation asks for it
+	recommender: close({
+		// +usage=Whether to have it. Without it agents do not measure single containers, and its advice and history are deleted
+		enabled: *true | bool
+		// +usage=How use becomes advice: ours, or ACK's percentiles
+		policy: *"balanced" | "ack"
+		// +usage=The least that it advises. The default is 25m and 262144k
+		floors?: #Amounts
+		// +usage=A Prometheus server that scrapes cAdvisor, such as http://prometheus.monitoring:9090. Each workload's last 14 days are fetched from it
+		prometheusURL: *"" | =~"^https?://[^/@?# ]+(/[^?# ]*)?$"
+		// +usage=Labels that pick this cluster's series, in a server for several
+		prometheusLabels?: {[string]: string | bool | int}
+		// +usage=A Secret in the namespace with that server's token, or username and password, and its ca.crt
+		prometheusSecret: *"" | =~"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$"
+	})
+
 	// +usage=A ServiceMonitor for the Prometheus Operator
 	serviceMonitor: close({
 		// +usage=Whether to create it. Its CRD must be installed

@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import socket
+import sys
 import uuid
 from dataclasses import replace
 from functools import partial
@@ -12,10 +13,11 @@ from functools import partial
 from controllers.manager import Manager
 from controllers.profiles import watch
 from controllers.ratios.reconciler import AMPLIFICATION_GATE
+from controllers.recommender import options as recommender
 from koord.admission import mutation
 from koord.api import lifecycle
 from koord.kube.lease import Elector, LeadershipLostError
-from koord.runtime import flags
+from koord.runtime import flags, health
 from koord.runtime.daemon import Daemon, run
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,7 @@ def parse_flags() -> argparse.Namespace:
     flags.add_config_map(parser)
     flags.add_feature_gates(parser, FEATURE_GATES)
     watch.add_flags(parser)
+    recommender.add_flags(parser)
     flags.add_lease(parser)
     parser.add_argument("--dry-run", action="store_true", help="log each write, store none, and take no Lease")
     parser.add_argument(
@@ -58,6 +61,12 @@ def serve(options: argparse.Namespace, daemon: Daemon) -> None:
     manager = Manager(
         daemon, options, daemon.client if options.dry_run else replace(daemon.client, may_write=elector.is_leading)
     )
+    if options.recommender_metrics_address:
+        try:
+            health.serve(daemon.health, options.recommender_metrics_address)
+        except OSError as error:
+            log.error("cannot start", extra={"error": error})
+            sys.exit(2)
     daemon.start()
     if not daemon.wait_until_synced():
         return

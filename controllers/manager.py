@@ -24,6 +24,7 @@ from controllers.overcommit.metrics import NodeFigures
 from controllers.overcommit.reconciler import NodeCapacity
 from controllers.profiles.watch import ProfileWatch
 from controllers.ratios.reconciler import AMPLIFICATION_GATE, Ratios
+from controllers.recommender.service import Recommender, delete_all
 from controllers.version.reconciler import VersionSkew
 from koord.api import device, lifecycle, names
 from koord.api.core import ConfigMap
@@ -58,6 +59,9 @@ class Manager:
             self._live = LiveStatus(
                 daemon, writer, caches, options.namespace, is_enabled=options.live_changes == "true"
             )
+        self._advises, self._recommender = options.recommender, None
+        if self._advises == "true":
+            self._recommender = Recommender(daemon, options, writer, lambda: self._phase is Phase.ACTIVE)
         self._queues = {name: WorkQueue(name) for name in (*_WORKERS, "config", "removal", "version")}
         for informer in (own, ack):
             informer.subscribe(lambda _old, _new: self._queues["config"].add(_ONLY_KEY))
@@ -99,13 +103,19 @@ class Manager:
                 self._work(name, self._while_active(reconcile))
         if self._markers:
             marker, guard = self._markers
-            removal = Removal(client, events, marker, guard, caches, self._numa_maps, time.monotonic)
+            removal = Removal(
+                client, events, marker, guard, caches, self._numa_maps, bool(self._advises), time.monotonic
+            )
             self._work("removal", removal.reconcile)
             self._work("version", VersionSkew(client, events, marker).reconcile)
         if self._live:
             REGISTRY.register(self._live)
             self._daemon.spawn("cgroups", partial(self._live.queue.work, self._live.reconcile))
         self._profiles.lead(self._while_active)
+        if self._advises:
+            self._daemon.spawn(
+                "recommender", self._recommender.run if self._recommender else partial(delete_all, client)
+            )
 
     def _work(self, name: str, reconcile: Reconcile) -> None:
         self._daemon.spawn(name, partial(self._queues[name].work, reconcile))
@@ -122,6 +132,8 @@ class Manager:
             self._numa_info.forget()  # A cleanup may have deleted them.
             self._queue_all_nodes()
             self._profiles.offer_all()
+            if self._recommender:
+                self._recommender.resume()
 
     def _queue(self, node: str, *controllers: str) -> None:
         for name in controllers if self._leading.is_set() else ():

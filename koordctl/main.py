@@ -15,6 +15,7 @@ from koordctl.cleanup.command import cleanup
 from koordctl.errors import UserError
 from koordctl.estimate.command import estimate
 from koordctl.explain import commands as explain
+from koordctl.recommend.command import recommend
 from koordctl.sandbox import commands as sandbox
 
 app = typer.Typer(
@@ -28,6 +29,7 @@ app.add_typer(sandbox.app, name="sandbox")
 app.add_typer(addon.app, name="addon")
 app.add_typer(explain.app, name="explain")
 app.command()(estimate)
+app.command()(recommend)
 app.command()(cleanup)
 
 

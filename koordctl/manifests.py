@@ -71,7 +71,7 @@ def read(paths: Iterable[str], *, recursive: bool = False) -> list[Manifest]:
     found: list[Manifest] = []
     for name, data in (each for path in paths for each in _contents(path, recursive)):
         try:
-            text = _text(data)
+            text = text_of(data)
             for position, (line, document) in enumerate(_documents(text)):
                 found += _objects(f"{name}, line {line}", document, Source(text, position))
         except ValueError as error:
@@ -104,7 +104,7 @@ def _contents(path: str, recursive: bool) -> Iterator[tuple[str, bytes]]:
     yield name, data
 
 
-def _text(data: bytes) -> str:
+def text_of(data: bytes) -> str:
     try:
         return data.decode(json.detect_encoding(data))  # UTF-8, -16 or -32, with or without a BOM.
     except UnicodeDecodeError as error:

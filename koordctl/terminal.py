@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -44,3 +44,17 @@ def step(title: str) -> Iterator[None]:
     with screen.status(Text(title)):
         yield
     screen.print(Text.assemble(("done ", "green"), title, (f" ({time.monotonic() - started:.1f} s)", "dim")))
+
+
+def table(heads: Sequence[str], rows: Iterable[Sequence[str | Text]], *, right: Container[int] = ()) -> Iterator[Text]:
+    """As kubectl prints one: never wrapped or cut. `right` are the columns of figures."""
+    lines = [[Text(each, "bold") for each in heads]]
+    lines += ([cell if isinstance(cell, Text) else Text(printable(cell)) for cell in row] for row in rows)
+    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
+    for line in lines:
+        padded = []
+        for position, (cell, width) in enumerate(zip(line, widths, strict=True)):
+            padding = " " * (width - cell.cell_len)
+            padded.append(Text.assemble(padding, cell) if position in right else Text.assemble(cell, padding))
+        (joined := Text("  ").join(padded)).rstrip()
+        yield joined

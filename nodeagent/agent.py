@@ -49,6 +49,7 @@ from nodeagent.prediction.predictor import Predictor
 from nodeagent.strategies import shared_cpus
 from nodeagent.topology.reporter import TopologyReporter
 from nodeagent.usage import cpu_info
+from nodeagent.usage.containers import ContainerMeter
 from nodeagent.usage.reporter import Reporter
 
 _TICK_SECONDS = 1.0
@@ -70,6 +71,7 @@ class Agent:
             requests.subscribe(self._bell.ring_with_news)
             sources = replace(sources, requests=requests.all)
         self._sampler = Sampler(sources, finder, writer.record, options.host, options.gates, options.caps)
+        self._containers = ContainerMeter(hierarchy)
         self._predictor = Predictor(options.state_dir, options.cold_start_seconds, dry_run=writer.dry_run)
         self._measurements = metrics.Measurements(name, lambda: self._predictor.forecast)
         self._sentinel = Sentinel(options.guard_dir, self._kubelet, self._clear_idle, self._bell.ring)
@@ -155,6 +157,9 @@ class Agent:
         self._problem, self._loop.snapshot = tick.problem, tick.snapshot
         self._bell.ring()
         self._measurements.latest = tick.latest or self._measurements.latest
+        if self._options.reports_containers:
+            cgroups = ((each.pod.key, each.containers) for each in tick.snapshot.residents)
+            self._containers.sample(cgroups, self._sampler.schedule().report_seconds, now=now)
         if (node := self._nodes.only()) is None:
             return
         self._evictor.offer(replace(tick.snapshot, use=None) if self._removal.is_leaving else tick.snapshot, node)
@@ -203,6 +208,7 @@ class Agent:
         host, forecast = self._options.host, self._predictor.forecast
         return structs.replace(
             status,
+            pods_metric=self._containers.added_to(status.pods_metric) if status.pods_metric else (),
             prod_reclaimable_metric=forecast and Prediction(resource=Usage.of(forecast.reclaimable)),
             prod_peak_metric=forecast and Prediction(resource=Usage.of(forecast.peak)),
             cgroups=self._loop.state(),

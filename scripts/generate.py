@@ -6,6 +6,7 @@ from pathlib import Path
 
 from koord.api import crd
 from koord.api.meta import Json
+from koord.api.recommendation import AckRecommendation
 from koord.kube.client import Client
 from koord.kube.transport import Transport
 from koordctl import yaml_text
@@ -18,7 +19,7 @@ _SCALAR_TYPES = {"Quantity": "Quantity", "IntOrString": "IntOrString", "Time": "
 def crd_files() -> dict[Path, str]:
     header = "# Generated from koord/api by `make generate`.\n"
     return {
-        ROOT / "addon/resources/crds" / f"{kind.KIND.plural}.yaml": header
+        ROOT / "addon/resources/crds" / f"{'ack-' * (kind is AckRecommendation)}{kind.KIND.plural}.yaml": header
         + yaml_text.dump_documents([crd.definition(kind)])
         for kind in crd.CUSTOM_KINDS
     }

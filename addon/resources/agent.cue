@@ -102,6 +102,7 @@ _agent: {
 				if chosen.hostSysctls || chosen.resctrl {"--writable-sys-dir=/host-sys"},
 				"--amd-full-bandwidth=\(chosen.amdFullBandwidth)",
 				"--live-changes=\(parameter.liveChanges)",
+				"--report-containers=\(parameter.recommender.enabled && parameter.manager.enabled)",
 				"--adaptive-wait-percent=\(chosen.adaptiveWaitPercent)",
 				"--batch-period-milliseconds=\(chosen.batchPeriodMilliseconds)",
 				"--memory-evict-grace-seconds=\(chosen.memoryEvictGraceSeconds)",

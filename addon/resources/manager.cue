@@ -60,6 +60,7 @@ _manager: {
 				{apiGroups: ["resources.alibabacloud.com"], resources: ["cgroups/status"], verbs: ["patch"]},
 				{apiGroups: ["scheduling.koordinator.sh"], resources: ["devices"], verbs: ["list", "watch", "delete"]},
 				{apiGroups: ["topology.node.k8s.io"], resources: ["noderesourcetopologies"], verbs: ["list", "watch", "delete"]},
+				for rule in _recommender.rules {rule},
 				_writeEvents,
 			]},
 			{within: parameter.namespace, rules: [
@@ -91,11 +92,14 @@ _manager: {
 					if parameter.manager.manageAllProfiles {"--colocation-profile-reconcile-by-default"},
 				],
 				_leaseFlags,
+				_recommender.args,
 				(_gateFlags & {known: list.Concat([_profileGates, ["ColocationProfileController", "NodeMutatingWebhook"]])}).flags,
 			])
 			env: [_podNamespace]
-			ports: [{name: "metrics", containerPort: 8080}]
+			ports: [{name: "metrics", containerPort: 8080}, for port in _recommender.ports {port}]
+			if len(_recommender.mounts) > 0 {volumeMounts: _recommender.mounts}
 		}
+		if len(_recommender.volumes) > 0 {template: spec: volumes: _recommender.volumes}
 	}}
 	setup: list.Concat([identity.objects, deployment.budget, [lease.object]])
 	workload: deployment.object

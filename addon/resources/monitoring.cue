@@ -12,7 +12,7 @@ _monitoring: [if parameter.serviceMonitor.enabled for object in [
 			selector:  _partOf
 			// An unready pod's metrics are the ones that say why.
 			publishNotReadyAddresses: true
-			ports: [{name: "metrics", port: 8080, targetPort: "metrics"}]
+			ports: [{name: "metrics", port: 8080, targetPort: "metrics"}, for each in _recommender.ports {name: each.name, port: each.containerPort, targetPort: each.name}]
 		}
 	},
 	{
@@ -29,7 +29,13 @@ _monitoring: [if parameter.serviceMonitor.enabled for object in [
 		spec: {
 			selector: matchLabels: _scraped
 			podTargetLabels: ["app.kubernetes.io/name"]
-			endpoints: [{port: "metrics"}]
+			endpoints: [{port: "metrics"}, for each in _recommender.ports {
+				port: each.name
+				path: "/all-metrics"
+				// Their namespace is the workload's. The rest of that page is on the other port too.
+				honorLabels: true
+				metricRelabelings: [{action: "keep", sourceLabels: ["__name__"], regex: ".*_recommendation_workload_target"}]
+			}]
 		}
 	},
 ] {object}]

@@ -10,6 +10,12 @@ metadata:
     app.kubernetes.io/part-of: koordinator
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
+  - apiGroups: [analysis.koordinator.sh]
+    resources: [recommendationcheckpoints, recommendations]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling.alibabacloud.com]
+    resources: [recommendationprofiles, recommendations]
+    verbs: [get, list, watch]
   - apiGroups: [config.koordinator.sh]
     resources: [clustercolocationprofiles]
     verbs: [get, list, watch]

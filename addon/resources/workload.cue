@@ -36,6 +36,9 @@ requirements: {
 	if parameter.scheduler.placeholders {"kubernetesVersion's minor for scheduler.placeholders": _minor & >=30}
 	// Without the comparison, a default of false would give way.
 	if parameter.descheduler.allowDelete {"descheduler.enabled for descheduler.allowDelete": (parameter.descheduler.enabled == true) & true}
+	if parameter.recommender.prometheusLabels != _|_ || parameter.recommender.prometheusSecret != "" {
+		"recommender.prometheusURL for its labels and Secret": (parameter.recommender.prometheusURL != "") & true
+	}
 	if parameter.liveChanges {"agent.enabled for liveChanges": parameter.agent.enabled & true}
 }
 

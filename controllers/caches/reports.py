@@ -10,7 +10,7 @@ from koord.api.amounts import ZERO, Amounts
 from koord.api.cgroups import NodeResult
 from koord.api.classes import Priority
 from koord.api.meta import Object, ObjectMeta, Struct
-from koord.api.nodemetric import CpuInfo, HostApplicationUsage, NodeMetric, NodeMetricSpec, PodUsage, Prediction, Usage
+from koord.api.nodemetric import CpuInfo, HostApplicationUsage, NodeMetric, NodeMetricSpec, Prediction, Usage
 
 BORROWERS = frozenset((Priority.BATCH, Priority.FREE))
 
@@ -20,10 +20,17 @@ class _Use(Struct, frozen=True, kw_only=True):
     system_usage: Usage = Usage()
 
 
+class _Pod(Struct, frozen=True, kw_only=True):
+    namespace: str = ""
+    name: str = ""
+    pod_usage: Usage = Usage()
+    priority: str = ""
+
+
 class _Status(Struct, frozen=True, kw_only=True):
     update_time: str | None = None  # As text, so that a bad one is ours to report.
     node_metric: _Use | None = None
-    pods_metric: tuple[PodUsage, ...] = ()
+    pods_metric: tuple[_Pod, ...] = ()
     host_application_metric: tuple[HostApplicationUsage, ...] = ()
     prod_reclaimable_metric: Prediction | None = None
     cpu_info: CpuInfo | None = None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from controllers.caches.all import Caches
 from controllers.cleanup.plan import LEFT_RUNNING, plan, set_finalizer
 from controllers.numainfo.store import Store
+from controllers.recommender import store as recommendations
 from koord.api.core import ConfigMap
 from koord.api.lifecycle import Lifecycle, Phase
 from koord.kube.client import Client
@@ -30,6 +31,7 @@ class Removal:
     purge_guard: Informer[ConfigMap]
     caches: Caches
     numa_maps: Store | None
+    has_advice: bool
     clock: Callable[[], float]
     _started_at: float | None = None
     _told: set[str] = field(default_factory=set)
@@ -61,7 +63,8 @@ class Removal:
         caches = self.caches
         devices = (each for each in caches.devices.all() if each.is_ours)
         topologies = (each for each in caches.topologies.all() if each.is_ours)
-        generated = [*caches.metrics.all(), *caches.slos.all(), *devices, *topologies]
+        advice = recommendations.generated(self.client) if self.has_advice else []
+        generated = [*caches.metrics.all(), *caches.slos.all(), *devices, *topologies, *advice]
         left = plan(caches.nodes.all(), caches.pods.all(), generated, keep_held=True)
         left.change_nodes(self.client)
         left.delete_generated(self.client)

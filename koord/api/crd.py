@@ -9,10 +9,12 @@ from koord.api.migration import PodMigrationJob
 from koord.api.nodemetric import NodeMetric
 from koord.api.nodeslo import NodeSLO
 from koord.api.profile import ClusterColocationProfile
+from koord.api.recommendation import AckRecommendation, Recommendation, RecommendationCheckpoint, RecommendationProfile
 from koord.api.reservation import Reservation
 from koord.api.topology import NodeResourceTopology, NodeResourceTopologyV1alpha2
 
 _AGE = ("Age", "date", ".metadata.creationTimestamp")
+_CONFIDENCE = ("History", "string", '.status.conditions[?(@.type=="LowConfidence")].reason')
 # Each custom kind, with its columns for `kubectl get`.
 CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
     ClusterColocationProfile: [
@@ -58,6 +60,34 @@ CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
     ],
     NodeResourceTopology: [("Policy", "string", ".topologyPolicies[0]"), _AGE],
     Device: [_AGE],
+    RecommendationProfile: [
+        ("Kinds", "string", ".spec.controllerKind"),
+        ("Namespaces", "string", ".spec.enabledNamespaces"),
+        _AGE,
+    ],
+    AckRecommendation: [
+        ("Kind", "string", ".spec.workloadRef.kind"),
+        ("Workload", "string", ".spec.workloadRef.name"),
+        ("CPU", "string", ".status.recommendResources.containerRecommendations[0].target.cpu"),
+        ("Memory", "string", ".status.recommendResources.containerRecommendations[0].target.memory"),
+        _CONFIDENCE,
+        _AGE,
+    ],
+    Recommendation: [
+        _AGE,
+        ("Type", "string", ".spec.target.type"),
+        ("Kind", "string", ".spec.target.workload.kind"),
+        ("Name", "string", ".spec.target.workload.name"),
+        ("LastUpdateTime", "date", ".status.updateTime"),
+        ("CPU", "string", ".status.podStatus.containerStatuses[0].resources.cpu"),
+        ("Memory", "string", ".status.podStatus.containerStatuses[0].resources.memory"),
+        _CONFIDENCE,
+    ],
+    RecommendationCheckpoint: [
+        ("Kind", "string", ".metadata.ownerReferences[0].kind"),
+        ("Owner", "string", ".metadata.ownerReferences[0].name"),
+        _AGE,
+    ],
 }
 # Other projects install this CRD too, so ours serves all that theirs does, and stores the same version.
 _LATER_VERSIONS: dict[type[Object], tuple[type[Object], ...]] = {NodeResourceTopology: (NodeResourceTopologyV1alpha2,)}

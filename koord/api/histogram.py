@@ -18,8 +18,8 @@ class Scale(NamedTuple):
     def last(self) -> int:
         return math.ceil(self._position(self.largest))
 
-    def start(self, bucket: int) -> float:
-        return self.first_width * (_RATIO**bucket - 1) / (_RATIO - 1)
+    def start(self, bucket: float) -> float:
+        return self.first_width * (math.pow(_RATIO, bucket) - 1) / (_RATIO - 1)
 
     def bucket(self, value: float) -> int:
         return min(math.floor(self._position(max(0.0, value))), self.last)
@@ -32,27 +32,40 @@ MILLICORES = Scale(25, 1024_000, 12 * 3600)
 BYTES = Scale(5 * 2**20, 2 * 2**40, 24 * 3600)
 
 
-@dataclass
+@dataclass(slots=True)
 class Histogram:
     scale: Scale
     reference: float = 0.0  # The time at which a sample weighs 1. Later ones weigh more.
     weights: dict[int, float] = field(default_factory=dict)
 
-    def add(self, value: float, *, now: float) -> None:
+    def add(self, value: float, *, now: float, weight: float = 1.0) -> None:
         halvings = (now - self.reference) / self.scale.half_life_seconds
         if not self.weights or halvings > _MAX_HALVINGS:
-            faded = {bucket: weight * 2**-halvings for bucket, weight in self.weights.items()}
-            self.weights = {bucket: weight for bucket, weight in faded.items() if weight >= _LEAST_WEIGHT}
+            faded = {bucket: held * 2**-halvings for bucket, held in self.weights.items()}
+            self.weights = {bucket: held for bucket, held in faded.items() if held >= _LEAST_WEIGHT}
             self.reference, halvings = now, 0.0
         bucket = self.scale.bucket(value)
         # A clock that was set back must not make every new sample count for nothing.
-        self.weights[bucket] = self.weights.get(bucket, 0.0) + 2 ** max(0.0, halvings)
+        self.weights[bucket] = self.weights.get(bucket, 0.0) + weight * 2 ** max(0.0, halvings)
 
     def percentile(self, share: float) -> float:
         """The upper edge of the bucket in which it lies, so it errs on the high side. 0 with no samples."""
-        wanted, passed = share * sum(self.weights.values()), 0.0
-        for bucket in (buckets := sorted(self.weights)):
-            passed += self.weights[bucket]
-            if passed >= wanted or bucket == buckets[-1]:
-                return self.scale.start(min(bucket + 1, self.scale.last))
-        return 0.0
+        return self.scale.start(min(self._find(share)[0] + 1, self.scale.last)) if self.weights else 0.0
+
+    def estimate(self, share: float) -> float:
+        """The percentile if samples are spread evenly within each bucket, so it errs to neither side."""
+        return self.scale.start(sum(self._find(share))) if self.weights else 0.0
+
+    def mean(self) -> float:
+        total = sum(self.scale.start(bucket + 0.5) * weight for bucket, weight in self.weights.items())
+        return total / sum(self.weights.values()) if self.weights else 0.0
+
+    def _find(self, share: float) -> tuple[int, float]:
+        """The bucket, and how far into it."""
+        wanted = share * sum(self.weights.values())
+        passed = 0.0
+        for bucket in sorted(self.weights):
+            if passed + (weight := self.weights[bucket]) >= wanted:
+                return bucket, (wanted - passed) / weight
+            passed += weight
+        return bucket, 1.0

@@ -76,6 +76,11 @@ class NodeUsage(Struct, frozen=True, kw_only=True):
     numa_usages: tuple[NumaUsage, ...] = ()
 
 
+class ContainerUsage(Struct, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(description="The container's.")] = ""
+    usage: Annotated[ResourceList, Meta(description="Mean CPU and largest working set since the last report.")] = {}
+
+
 class PodUsage(Struct, frozen=True, kw_only=True):
     namespace: str = ""
     name: str = ""
@@ -83,6 +88,7 @@ class PodUsage(Struct, frozen=True, kw_only=True):
     priority: str = ""
     qos: str = ""
     extensions: dict[str, Any] | None = None
+    containers: Annotated[tuple[ContainerUsage, ...], Meta(description="For the recommender.")] = ()
 
 
 class HostApplicationUsage(Struct, frozen=True, kw_only=True):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
+from itertools import islice
 
 import prometheus_client
 
@@ -18,6 +19,7 @@ log = logging.getLogger(__name__)
 Check = Callable[[], str | None]
 
 _TEXT = "text/plain; charset=utf-8"
+_METRICS = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class Health:
@@ -29,6 +31,8 @@ class Health:
         self.on_kubelet_probe: list[Callable[[], None]] = []
         # The paths that serve metrics, each with a test of which names it shows.
         self.metric_paths: dict[str, Callable[[str], bool]] = {"/metrics": lambda _name: True}
+        # The paths that serve all of those and then more text, which is too long to hold at once.
+        self.metric_streams: dict[str, Callable[[], Iterable[str]]] = {}
         # By the first part of a path: gives JSON for the rest of it, or None if there is no such thing.
         self.pages: dict[str, Callable[[str], str | None]] = {}
 
@@ -82,8 +86,10 @@ def serve(health: Health, address: tuple[str, int]) -> socketserver.TCPServer:
                     text, status = health.readyz()
                 case path if path in health.metric_paths:
                     text = prometheus_client.generate_latest(_View(health.metric_paths[path])).decode()
-                    status = HTTPStatus.OK
-                    content_type = "text/plain; version=0.0.4; charset=utf-8"
+                    status, content_type = HTTPStatus.OK, _METRICS
+                case path if path in health.metric_streams:
+                    self._stream(health.metric_streams[path]())
+                    return
                 case path if (page := _page(health, path)) is not None:
                     text, status, content_type = page, HTTPStatus.OK, "application/json"
                 case _:
@@ -94,6 +100,15 @@ def serve(health: Health, address: tuple[str, int]) -> socketserver.TCPServer:
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             self.wfile.write(body)
+
+        def _stream(self, more: Iterable[str]) -> None:
+            self.send_response(HTTPStatus.OK)
+            self.send_header("Content-Type", _METRICS)
+            self.end_headers()
+            self.wfile.write(prometheus_client.generate_latest())
+            parts = iter(more)
+            while text := "".join(islice(parts, 200)):
+                self.wfile.write(text.encode())
 
         def log_message(self, format: str, *args: object) -> None:  # noqa: A002
             """Probes and scrapes are not news."""

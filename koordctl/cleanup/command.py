@@ -12,7 +12,7 @@ from koord.api.pod import Pod
 from koordctl import options, terminal
 from koordctl.cleanup.revisions import orphaned_revisions
 from koordctl.cleanup.steps import Cleanup
-from koordctl.cleanup.survey import Survey, find_marker, hardware_reports
+from koordctl.cleanup.survey import Survey, find_marker, labelled_as_ours
 from koordctl.errors import UserError
 from koordctl.options import Format
 
@@ -89,7 +89,7 @@ def _clean(steps: Cleanup, *, dry_run: bool, evict: bool, force: bool) -> Report
             *(f"{'evict' if evict else 'abandon'} batch pod {pod.key}" for pod in plan.borrowers),
             *(f"restore the cgroups of node {name}" for name in sorted(agents)),
             *(f"delete {each.KIND.name} {each.name}" for each in plan.generated),
-            *(f"delete {each.KIND.name} {each.key}" for each in hardware_reports(steps.client)),
+            *(f"delete {each.KIND.name} {each.key}" for each in labelled_as_ours(steps.client)),
             *(f"delete DefinitionRevision {each.key}" for each in orphaned_revisions(steps.client)),
         ]
     )

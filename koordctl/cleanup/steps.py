@@ -17,7 +17,7 @@ from koord.kube.client import Client
 from koord.kube.errors import ApiError, ConflictError
 from koord.kube.events import Notice, Recorder
 from koordctl.cleanup.revisions import orphaned_revisions
-from koordctl.cleanup.survey import Survey, hardware_reports
+from koordctl.cleanup.survey import Survey, labelled_as_ours
 
 T = TypeVar("T")
 
@@ -98,7 +98,7 @@ class Cleanup:
         """
         survey = Survey.of(self.client)
         metrics = [metric for metric in survey.metrics if metric.name not in unconfirmed]
-        Plan([], [*metrics, *survey.slos, *hardware_reports(self.client)], []).delete_generated(self.client)
+        Plan([], [*metrics, *survey.slos, *labelled_as_ours(self.client)], []).delete_generated(self.client)
         for revision in orphaned_revisions(self.client):
             self.client.delete(revision)
         if not self.is_being_removed:

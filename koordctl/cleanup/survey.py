@@ -8,6 +8,7 @@ from controllers.caches.hardware import OURS, SlimDevice, SlimTopology
 from controllers.caches.pods import PodLoad
 from controllers.cleanup.plan import Plan, plan
 from controllers.numainfo import store
+from controllers.recommender import store as recommendations
 from koord.api import lifecycle
 from koord.api.core import ConfigMap, Node
 from koord.api.meta import Object
@@ -43,9 +44,9 @@ class Survey:
         }
 
 
-def hardware_reports(client: Client) -> list[Object]:
-    """The Devices, NodeResourceTopologies and ConfigMaps about nodes that are labelled as ours."""
-    found: list[Object] = []
+def labelled_as_ours(client: Client) -> list[Object]:
+    """Devices, NodeResourceTopologies, ConfigMaps about nodes, and Recommendations with their checkpoints."""
+    found = recommendations.generated(client)
     for kind in (SlimDevice, SlimTopology):
         with suppress(NotFoundError):
             found += client.list_all(kind, labels=OURS, metadata_only=True).items

@@ -3,7 +3,6 @@
 import json
 import sys
 from collections.abc import Iterator
-from http import HTTPStatus
 from typing import Annotated
 
 import typer
@@ -12,6 +11,7 @@ from rich.text import Text
 from controllers.caches.nodes import SeenNode
 from koord.api.amounts import Amounts
 from koord.api.core import Node
+from koord.api.metrics_server import API, NodeMetrics, PodMetrics, why_not_served
 from koord.config.colocation import ColocationConfig
 from koord.config.strategy import DEFAULTS
 from koord.kube.errors import ApiError
@@ -19,14 +19,9 @@ from koordctl import options
 from koordctl.errors import UserError
 from koordctl.estimate import figures
 from koordctl.estimate.display import estimate_lines
-from koordctl.estimate.figures import Estimate, NodeMetrics, PodMetrics
+from koordctl.estimate.figures import Estimate
 from koordctl.explain.node_scene import NodeScene
 from koordctl.options import Format
-
-_NOT_SERVED = {
-    HTTPStatus.NOT_FOUND: "the cluster does not serve it; install metrics-server",
-    HTTPStatus.SERVICE_UNAVAILABLE: "it is registered, but does not answer; see whether metrics-server runs",
-}
 
 
 def estimate(
@@ -47,10 +42,10 @@ def estimate(
         used = {each.name: Amounts.of(each.usage) for each in client.list_all(NodeMetrics).items if each.usage}
         by_pod = {each.key: each.amounts for page in client.pages(PodMetrics) for each in page.items if each.containers}
     except ApiError as error:
-        why = next((text for status, text in _NOT_SERVED.items() if status == error.status), error)
-        raise UserError(f"an estimate needs the API {figures.API}: {why}") from None
+        why = why_not_served(error.status) or error
+        raise UserError(f"an estimate needs the API {API}: {why}") from None
     except ValueError as error:
-        raise UserError(f"the API {figures.API} gave a figure that cannot be read: {error}") from None
+        raise UserError(f"the API {API} gave a figure that cannot be read: {error}") from None
     if not (nodes := client.list_all(Node, labels=selector).items):
         raise UserError(f"no node matches {selector}" if selector else "the cluster has no nodes")
     scene = NodeScene()

@@ -8,31 +8,8 @@ from controllers.caches.pods import PodLoad
 from controllers.caches.reports import Report, SeenMetric
 from controllers.overcommit.decision import decide
 from koord.api.amounts import ZERO, Amounts
-from koord.api.meta import Json, Kind, Object, Struct
-from koord.api.quantity import ResourceList
+from koord.api.meta import Json
 from koord.config.colocation import ColocationConfig
-
-API = "metrics.k8s.io/v1beta1"
-
-
-class NodeMetrics(Object, frozen=True, kw_only=True):
-    KIND = Kind(API, "NodeMetrics", "nodes", namespaced=False)
-
-    usage: ResourceList = {}
-
-
-class _Container(Struct, frozen=True, kw_only=True):
-    usage: ResourceList = {}
-
-
-class PodMetrics(Object, frozen=True, kw_only=True):
-    KIND = Kind(API, "PodMetrics", "pods", namespaced=True)
-
-    containers: tuple[_Container, ...] = ()
-
-    @property
-    def amounts(self) -> Amounts:
-        return sum((Amounts.of(each.usage) for each in self.containers), ZERO)
 
 
 @dataclass(frozen=True)

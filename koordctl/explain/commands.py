@@ -22,6 +22,7 @@ from koordctl.explain.descheduling import descheduling
 from koordctl.explain.node_command import node
 from koordctl.explain.pod import explain
 from koordctl.explain.profile import Trial
+from koordctl.explain.recommendation import recommendation
 from koordctl.explain.running import explain_running
 from koordctl.explain.scene import Scene
 from koordctl.explain.waiting import Survey, why_waiting
@@ -31,6 +32,7 @@ from webhook.routes import FEATURE_GATES
 app = typer.Typer(help="Say what would be decided, and why.")
 app.command()(node)
 app.command()(descheduling)
+app.command()(recommendation)
 
 AddonNamespace = Annotated[
     str | None, typer.Option(help=f"Where the addon runs; its pods are exempt. Without a cluster, {DEFAULT_NAMESPACE}.")

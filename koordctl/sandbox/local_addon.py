@@ -53,6 +53,8 @@ class LocalAddon:
         command += [f"--kubeconfig={kubeconfig}", f"--namespace={namespace}", "--http-address=127.0.0.1:0"]
         if program == "koord-webhook":
             command += ["--bind-address=127.0.0.1", "--host=127.0.0.1", f"--port={self.webhook_port}"]
+        if program == "koord-manager":
+            command.append("--recommender-metrics-address=127.0.0.1:0")
         if program == "koord-extender":
             path = self._saved("koord-extender.json", self._mounted(pod, scheduling.KEY))
             command += [f"--config={path}", f"--extender-address=127.0.0.1:{self.extender_port}"]

@@ -80,13 +80,16 @@ class Sampler:
         residents = self._inventory.residents(self._sources.pods(), layout, snapshot.node, kubelet)
         return replace(snapshot, layout=layout, residents=residents, requests=requests, kubelet=kubelet)
 
+    def schedule(self) -> Schedule:
+        metric = self._sources.metric()
+        return _schedule(metric.spec.metric_collect_policy if metric else DEFAULT_POLICY)
+
     def tick(self, *, now: float) -> Tick:
         self._hierarchy.sweep(now=now)
         snapshot = self._unmeasured(now)
         if snapshot.layout.pods is None:  # Batch pods would run unlimited here, so the node must not attract any.
             return Tick(snapshot, problem=self._finder.problem())
-        metric, settings = self._sources.metric(), snapshot.settings
-        schedule = _schedule(metric.spec.metric_collect_policy if metric else DEFAULT_POLICY)
+        schedule, settings = self.schedule(), snapshot.settings
         try:
             latest = self.meter.sample(
                 self._sources.pods(), snapshot.layout, schedule, now=now, applications=snapshot.applications

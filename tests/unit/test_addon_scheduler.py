@@ -125,6 +125,21 @@ def test_the_scheduler_calls_the_extender_on_loopback_for_every_pod_and_may_not_
     assert config["leaderElection"]["resourceName"] == options.scheduler_lease
 
 
+def test_a_longer_lease_reaches_every_leader(tmp_path):
+    addon = Addon(leaseSeconds=120, descheduler={"enabled": True})
+
+    election = json.loads(addon.files()["config.json"])["leaderElection"]
+    assert [election[key] for key in ("leaseDuration", "renewDeadline", "retryPeriod")] == ["120s", "80s", "16s"]
+    assert addon.extender_options(tmp_path).lease_seconds == 120
+    for name in ("koord-manager", "koord-descheduler"):
+        assert "--lease-seconds=120" in addon.template(name)["spec"]["containers"][0]["args"]
+
+
+def test_a_lease_that_a_binding_could_outlast_is_refused():
+    with pytest.raises(UserError, match="leaseSeconds"):
+        Addon(leaseSeconds=14)
+
+
 def test_all_nodes_are_considered_unless_a_share_is_given(default, custom):
     shares = [json.loads(each.files()["config.json"])["percentageOfNodesToScore"] for each in (default, custom)]
 

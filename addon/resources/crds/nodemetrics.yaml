@@ -234,6 +234,24 @@ spec:
                     extensions:
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
+                    containers:
+                      description: For the recommender.
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            description: The container's.
+                            type: string
+                          usage:
+                            description: Mean CPU and largest working set since the last report.
+                            type: object
+                            additionalProperties:
+                              pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              x-kubernetes-int-or-string: true
               hostApplicationMetric:
                 type: array
                 items:

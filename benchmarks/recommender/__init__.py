@@ -1,0 +1,1 @@
+"""The recommender: how good its advice is, and what it costs."""

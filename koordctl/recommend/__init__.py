@@ -1,0 +1,1 @@
+"""What containers should request, from the cluster or from a file."""
