@@ -3,7 +3,6 @@ koordctl sandbox run --nodes 0 --no-addon -- python -m benchmarks.manager real [
 """
 
 import argparse
-import json
 import logging
 import os
 import sys
@@ -15,6 +14,7 @@ from pathlib import Path
 from benchmarks import rig
 from benchmarks.manager import cluster
 from benchmarks.manager.measure import Fleet, Result, measure
+from benchmarks.manager.replay import write_kubeconfig
 from controllers.cleanup.plan import plan
 from koord.api.core import ConfigMap, Lease, Node
 from koord.api.names import DEFAULT_NAMESPACE
@@ -67,18 +67,13 @@ def show(title: str, nodes: int, result: Result) -> None:
 
 
 def replay(nodes: int, scratch: Path, seconds: float) -> Result:
-    port, kubeconfig = free_port(), scratch / "kubeconfig"
-    config = {
-        "clusters": [{"name": "replay", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
-        "contexts": [{"name": "replay", "context": {"cluster": "replay"}}],
-        "current-context": "replay",
-    }
-    kubeconfig.write_text(json.dumps(config))
-    client = Client(Transport(agent="benchmark", kubeconfig=str(kubeconfig)))
+    port = free_port()
+    kubeconfig = write_kubeconfig(scratch / "kubeconfig", port)
+    client = Client(Transport(agent="benchmark", kubeconfig=kubeconfig))
     with rig.running([*python_module("benchmarks.manager.replay"), str(port), str(nodes)], scratch / "replay.log"):
         rig.wait_for("the replay", partial(client.create, ConfigMap, _SETTINGS))
         fleet = Fleet(client, nodes)
-        result = run_ours(fleet, str(kubeconfig), scratch, seconds)
+        result = run_ours(fleet, kubeconfig, scratch, seconds)
         fleet.stop.set()
         return result
 

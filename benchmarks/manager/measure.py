@@ -1,6 +1,5 @@
 """Runs a manager while the nodes report, and watches what it makes of that."""
 
-import os
 import threading
 import time
 from collections.abc import Sequence
@@ -99,21 +98,20 @@ def measure(fleet: Fleet, command: Sequence[str], port: int, log: Path, seconds:
     with rig.running(command, log) as pid:
         rig.wait_for("every node to lend", fleet.all_lend, 600)
         ready = time.monotonic() - started
-        rig.wait_for("its first writes to end", lambda: _cores(pid, 2) < 0.25, 600)
+        rig.wait_for("its first writes to end", lambda: rig.cores(pid, 2) < 0.25, 600)
         quiet_writes = None
         if is_ours:
             before = _writes(port)
             fleet.report(min(seconds, REPORT_SECONDS), changing=False)
             quiet_writes = _writes(port) - before
-        cpu_before, started = _cpu_seconds(pid), time.monotonic()
+        cpu_before, started = rig.cpu_seconds(pid), time.monotonic()
         scraping = threading.Event()
         threading.Thread(target=_keep_scraping, args=(port, scraping), daemon=True).start()
         fleet.report(seconds, changing=True)
-        cores = (_cpu_seconds(pid) - cpu_before) / (time.monotonic() - started)
+        cores = (rig.cpu_seconds(pid) - cpu_before) / (time.monotonic() - started)
         scraping.set()
         fleet.settle()
-        peak = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM"))
-        return Result(ready, int(peak.split()[1]) / 1024, cores, fleet.delays, quiet_writes)
+        return Result(ready, rig.peak_mib(pid), cores, fleet.delays, quiet_writes)
 
 
 def _scrape(port: int) -> str:
@@ -131,14 +129,3 @@ def _writes(port: int) -> int:
     lines = "".join(line for line in _scrape(port).splitlines(keepends=True) if "koord_api_requests" in line)
     samples = (sample for family in text_string_to_metric_families(lines) for sample in family.samples)
     return int(sum(sample.value for sample in samples if sample.labels["method"] != "GET"))
-
-
-def _cpu_seconds(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def _cores(pid: int, seconds: float) -> float:
-    before = _cpu_seconds(pid)
-    time.sleep(seconds)
-    return (_cpu_seconds(pid) - before) / seconds

@@ -12,6 +12,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -136,7 +137,8 @@ class Handler(BaseHTTPRequestHandler):
             total = self.store.pods
             items = [_encode(self.store.pod(number)) for number in range(first, min(first + limit, total))]
         else:
-            found = [text for name, text in list(self.store.objects[plural].items()) if only in (None, name)]
+            stored = self.store.objects[plural]
+            found = list(stored.values()) if only is None else [stored[only]] if only in stored else []
             total, items = len(found), found[first : first + limit]
         metadata = {
             "resourceVersion": version,
@@ -165,12 +167,22 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"0\r\n\r\n")
 
 
-def main() -> None:
-    Handler.store = Store(int(sys.argv[2]))
-    threading.Thread(target=Handler.store.churn, daemon=True).start()
+def serve(handler: type[Handler], store: Store, port: int) -> None:
+    handler.store = store
+    threading.Thread(target=store.churn, daemon=True).start()
     ThreadingHTTPServer.request_queue_size = 64
-    ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
+    ThreadingHTTPServer(("127.0.0.1", port), handler).serve_forever()
+
+
+def write_kubeconfig(path: Path, port: int) -> str:
+    config = {
+        "clusters": [{"name": "replay", "cluster": {"server": f"http://127.0.0.1:{port}"}}],
+        "contexts": [{"name": "replay", "context": {"cluster": "replay"}}],
+        "current-context": "replay",
+    }
+    path.write_bytes(_encode(config))
+    return str(path)
 
 
 if __name__ == "__main__":
-    main()
+    serve(Handler, Store(int(sys.argv[2])), int(sys.argv[1]))

@@ -1,5 +1,6 @@
 """Keeps one subject's Recommendations and checkpoint."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,12 +25,18 @@ _LOOK_SECONDS, _SAVE_SECONDS = (5.0, 600.0), (10.0, 1800.0)
 _LOOKS_PER_SECOND = 5  # Unless there are many.
 _UNMEASURED_SECONDS = 60.0  # A first sample does not wait for this.
 _SILENT_SECONDS = 600.0
+_PAST_THE_TURN_SECONDS = 0.5
 _LONGEST_LABEL = 63
 
 
 def _interval(bounds: tuple[float, float], subject: Subject, count: int) -> float:
     crowd = count / _LOOKS_PER_SECOND * bounds[0] / _LOOK_SECONDS[0]
     return min(max(bounds[0], subject.seen_seconds / 10, crowd), bounds[1])
+
+
+def _until_turn(key: str, interval: float, now: float) -> float:
+    """Each subject has its own moment in an interval, or all would come at once after a change of leader."""
+    return interval - (now + zlib.crc32(key.encode()) / 1000) % interval
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,8 @@ class Recommendations:
         if self.fetch and not subject.imported and not subject.import_problem:
             self.fetch(key)
         verdict, count = self._verdict(subject, owner, members, now), len(self.book.subjects)
-        is_due = subject.saved_at is None or now - subject.saved_at >= _interval(_SAVE_SECONDS, subject, count)
+        saved_at, interval = subject.saved_at, _interval(_SAVE_SECONDS, subject, count)
+        is_due = saved_at is None or now - saved_at >= _until_turn(key, interval, saved_at)
         try:
             # First, so that a next leader has a history for whatever it finds advised.
             if subject.damage or (subject.unsaved and (is_due or subject.urgent)):
@@ -68,7 +76,9 @@ class Recommendations:
             for each in (*wish.asked, *([self._made_for(owner)] if wish.by_profile else [])):
                 self._show(each, verdict, now)
         wait = _interval(_LOOK_SECONDS, subject, count)
-        return Requeue(wait if now - verdict.last_at < _SILENT_SECONDS else max(wait, _UNMEASURED_SECONDS))
+        if now - verdict.last_at > _SILENT_SECONDS:
+            wait = max(wait, _UNMEASURED_SECONDS)
+        return Requeue(_until_turn(key, wait, now) + _PAST_THE_TURN_SECONDS)
 
     def _drop_unwanted(self, key: str, wish: Wish, owner: Owner | None, now: float) -> None:
         """Garbage collection would not do: a workload may be deleted so that it orphans what it owns."""

@@ -30,7 +30,7 @@ def decimal_mark(cells: Iterable[str], *, likely: str | None) -> str | None:
 
 def number(cell: str, mark: str | None) -> float:
     """Raises ValueError, with the rest of a sentence about the cell."""
-    text = cell if cell.isdigit() else _plain(cell[: _LONGEST + 1])
+    text = cell if cell.isdigit() or len(cell) > _LONGEST else _plain(cell)
     if not text:
         raise ValueError("is empty; for a gap, leave out the row")
     if mark is None and ("." in text or "," in text) and all(form.fullmatch(text) for form in _FORMS.values()):

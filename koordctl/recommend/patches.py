@@ -84,7 +84,7 @@ def _consequences(workload: Workload, patched: list[Json]) -> Iterator[str]:
                 limits[name]
             )
         for name in (name for name, amount in limits.items() if quantity.parse(amount) != each.resources.limit(name)):
-            yield f"the {name} limit of {each.name} changes to {limits[name]}, as the request would not fit it"
+            yield f"the {name} limit of {each.name} changes to {limits[name]}, with its request"
     if was_guaranteed and not is_guaranteed:
         yield "its limits stay, so its pods become Burstable in place of Guaranteed"
     if spec.resources.requests or spec.resources.limits:

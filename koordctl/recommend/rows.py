@@ -131,7 +131,8 @@ def _named_by(found: AckRecommendation | Recommendation) -> WorkloadRef | None:
 def gather(client: Client, namespace: str, wanted: list[str]) -> list[Advised]:
     """One for each workload or selector. `wanted` are NAME or KIND/NAME; with none, all. Raises UserError."""
     try:
-        found = [*_all(client, AckRecommendation, namespace), *_all(client, Recommendation, namespace)]
+        found: list[AckRecommendation | Recommendation] = [*_all(client, AckRecommendation, namespace)]
+        found += _all(client, Recommendation, namespace)
     except NotFoundError:
         raise UserError("the cluster has no kind Recommendation; enable the addon, or give a file with -f") from None
     kinds = {named.kind for named in map(_named_by, found) if named} & workloads.KINDS.keys()

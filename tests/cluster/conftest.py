@@ -20,7 +20,17 @@ from tests.cluster.actions import (
 from tests.support import eventually, kubectl, require
 
 # Each needs a sandbox of its own, so it runs only when it is named.
-collect_ignore = ["descheduling", "faults", "hardware", "leadership", "long", "migration", "placement", "strict"]
+collect_ignore = [
+    "descheduling",
+    "faults",
+    "hardware",
+    "leadership",
+    "long",
+    "migration",
+    "placement",
+    "recommender",
+    "strict",
+]
 
 
 @pytest.fixture(autouse=True)
