@@ -15,7 +15,7 @@ _open = build_opener(ProxyHandler({})).open
 
 
 def _program(name):
-    root = debian.unpack("prometheus", ("prometheus", "promtool"))
+    root = debian.unpack("prometheus", ("prometheus",))
     return debian.program(root, name), os.environ | debian.environment(root)
 
 

@@ -85,7 +85,7 @@ class Store(replay.Store):
 
 
 class Handler(replay.Handler):
-    def do_PATCH(self) -> None:
+    def do_PATCH(self) -> None:  # noqa: N802
         plural, name, _ = self._target()
         if plural != "recommendations":
             super().do_PATCH()

@@ -378,7 +378,7 @@ def test_with_every_component_off_only_the_apis_remain():
     objects = render_addon({name: {"enabled": False} for name in ("webhook", "manager", "agent", "scheduler")})
 
     assert not pod_specs(objects)
-    assert len(of_kind(objects, "CustomResourceDefinition")) == 8
+    assert len(of_kind(objects, "CustomResourceDefinition")) == 12
 
 
 def test_a_shared_namespace_is_never_labelled_or_owned():

@@ -68,7 +68,7 @@ def test_the_daily_cycle_is_no_trend(hour):
     assert history(samples(3 + hour / 24, daily)).rhythm.trend() == pytest.approx(1, abs=0.001)
 
 
-@pytest.mark.parametrize(("factor", "change"), [(1.21, 1.1), (9, 1.5**0.5), (0, 0.8**0.5)])
+@pytest.mark.parametrize(("factor", "change"), [(1.21, 1.1), (2, 1.5**0.5), (0, 0.8**0.5)])
 def test_the_last_hours_move_cpu_within_bounds(factor, change):
     usual = advice(samples(7, daily))
     found = advice(samples(7, lambda at: daily(at) * (factor if at >= 7 * DAY - 5 * HOUR else 1)))

@@ -102,7 +102,8 @@ def test_advice_follows_real_use_and_outlasts_a_rollout_and_a_leader_but_not_its
     ask(covered, "selected", type="podSelector", podSelector={"matchLabels": {"app": "web"}})
 
     def is_close(name=uid, kind=ACK):
-        assert (found := advice(covered, name, kind))
+        found = advice(covered, name, kind)
+        assert found
         target = Amounts.of(found.get("target") or found["resources"])
         assert 200 <= target.millicores <= 290
         assert 60 * MI <= target.bytes <= 80 * MI
