@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -19,8 +20,8 @@ from tests.cluster.actions import (
 )
 from tests.support import eventually, kubectl, require
 
-# Each needs a sandbox of its own, so it runs only when it is named.
-collect_ignore = [
+# Each folder needs a sandbox of its own, so it runs only when it is named.
+collect_ignore = [each.name for each in Path(__file__).parent.iterdir() if each.is_dir()]
     "descheduling",
     "faults",
     "hardware",
