@@ -10,7 +10,7 @@ parameter: close({
 	// +usage=Names of Secrets in the namespace to pull images with
 	imagePullSecrets?: [...string]
 	// +usage=Kubernetes version of the cluster, such as 1.34.3. It picks the scheduler's image and the objects that depend on the version
-	kubernetesVersion: *"1.34.3" | =~"^v?1[.](2[6-9]|[3-9][0-9])([.][0-9]+([-+].*)?)?$"
+	kubernetesVersion: *"1.34.3" | =~"^v?1[.](2[5-9]|[3-9][0-9])([.][0-9]+([-+].*)?)?$"
 	// +usage=Labels of the nodes that may run the webhook, the manager, the scheduler and the descheduler
 	nodeSelector?: {[string]: string | bool | int}
 	// +usage=Feature gates, as A=true,B=false. On the command line, put a backslash before each comma
