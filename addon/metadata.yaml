@@ -7,4 +7,4 @@ tags:
   - overcommit
 system:
   vela: ">=1.9.0-0"
-  kubernetes: ">=1.26.0-0"
+  kubernetes: ">=1.25.0-0"

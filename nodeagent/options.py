@@ -122,7 +122,9 @@ def parse_flags(arguments: list[str] | None = None) -> argparse.Namespace:
     flags.add_switch(parser, "--observe-only", "measure and report, but change no cgroup and evict no pod")
     flags.add_switch(parser, "--host-pid", "it shares the node's PID namespace")
     flags.add_switch(parser, "--owns-kernel", "change settings of the whole kernel even if the node is a container")
-    flags.add_switch(parser, "--report-containers", "report each container's use too, for the recommender", default=True)
+    flags.add_switch(
+        parser, "--report-containers", "report each container's use too, for the recommender", default=True
+    )
     flags.add_switch(parser, "--live-changes", "let Cgroups objects and annotations change running pods' limits")
     flags.add_switch(parser, "--disable-unset-cpu-quota", "leave the CFS quota on pods that have CPUs of their own")
     flags.add_switch(parser, "--memory-locality", "move pinned containers' memory to their own NUMA nodes")

@@ -2,38 +2,6 @@ package main
 
 import "list"
 
-// RBAC cannot tie an agent to its own node. From 1.30 its token names the node, and a policy can.
-_ownNodeOnly: [
-	{
-		apiVersion: "admissionregistration.k8s.io/v1"
-		kind:       "ValidatingAdmissionPolicy"
-		metadata: {name: "koordinator-own-node-only", labels: _partOf}
-		spec: {
-			failurePolicy: "Fail"
-			matchConstraints: resourceRules: [{
-				apiGroups: ["slo.koordinator.sh"]
-				apiVersions: ["*"]
-				operations: ["UPDATE"]
-				resources: ["nodemetrics/status"]
-			}, for each in _agentParts for rule in each.ownNodeOnly {rule}]
-			matchConditions: [{
-				name:       "is-the-agent"
-				expression: "request.userInfo.username == 'system:serviceaccount:\(parameter.namespace):koordlet'"
-			}]
-			validations: [{
-				expression: "object.metadata.name in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])"
-				message:    "an agent may report only on its own node"
-			}]
-		}
-	},
-	{
-		apiVersion: "admissionregistration.k8s.io/v1"
-		kind:       "ValidatingAdmissionPolicyBinding"
-		metadata: {name: "koordinator-own-node-only", labels: _partOf}
-		spec: {policyName: "koordinator-own-node-only", validationActions: ["Deny"]}
-	},
-]
-
 // What each of the agent's errands adds to its pod and its rights.
 _agentParts: [string]: {
 	args: *[] | [...]
@@ -79,7 +47,7 @@ _agent: {
 			]},
 		]
 	}
-	setup: list.Concat([identity.objects, if _minor >= 30 {_ownNodeOnly}])
+	setup: list.Concat([identity.objects, if _minor >= 30 {_ownNodeOnly}, if _minor >= 30 && evicts {_ownPodsOnly}])
 
 	let pod = _pod & {
 		app:   "koordlet"

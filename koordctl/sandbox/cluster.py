@@ -74,7 +74,7 @@ class Cluster:
         """
         self.processes.run("ip", "-batch", "-", feed=network.strip() + "\n")
         cluster = ControlPlane(self.processes, node.CONTROL_PLANE_IP, 6443, self._names)
-        cluster.start_server()
+        cluster.start_server(self._plan)
         archive = self._write_images()
         parent = Group({controllers: Path(folder) for controllers, folder in self._plan.cgroup.items()})
         root, count = self._cache / self._plan.debian_root, self._plan.nodes
@@ -93,7 +93,7 @@ class Cluster:
 
     def _start_simulated(self) -> ControlPlane:
         cluster = ControlPlane(self.processes, "127.0.0.1", free_port(), [])
-        cluster.start_server()
+        cluster.start_server(self._plan)
         cluster.start_controllers()
         nodes = SimulatedNodes(cluster.client, self._names)
         nodes.register()

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ from koordctl.addon import arguments
 from koordctl.addon.render import render_addon
 from koordctl.errors import UserError
 from koordctl.sandbox import debian, images, python_layer, session, vela
-from koordctl.sandbox.plan import KUBERNETES_VERSION, MAX_NODES, Plan
+from koordctl.sandbox.plan import KUBERNETES_VERSION, KUBERNETES_VERSIONS, MAX_NODES, Plan
 
 app = typer.Typer(help="A real, throw-away Kubernetes.")
 
@@ -45,6 +46,11 @@ def run(
     ] = False,
     timeout: Annotated[int, typer.Option(min=1, metavar="SECONDS", help="How long starting may take.")] = 300,
     logs: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the cluster's logs here.")] = None,
+    audit: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", envvar="KOORD_SANDBOX_AUDIT", help="Log each ServiceAccount's requests here."),
+    ] = None,
+    kubernetes: Annotated[str, typer.Option(metavar="VERSION", help=" or ".join(KUBERNETES_VERSIONS))] = "1.34",
 ) -> None:
     """Run a command beside a cluster with the addon ready in it, and exit with the command's code."""
     command = command or [os.environ.get("SHELL") or "sh"]
@@ -54,10 +60,12 @@ def run(
         raise UserError(f"{command[0]}: command not found")
     if no_addon and settings:
         raise UserError("--set is for the addon, so it cannot go with --no-addon")
+    if (version := KUBERNETES_VERSIONS.get(".".join(kubernetes.removeprefix("v").split(".")[:2]))) is None:
+        raise UserError(f"--kubernetes must be {' or '.join(KUBERNETES_VERSIONS)}, not {kubernetes}")
     real_nodes = nodes > 0 and not simulate_nodes and os.geteuid() == 0
     if real_nodes:
         _check_host()
-    given = [*SANDBOX_ARGUMENTS, *(settings or [])]
+    given = [*SANDBOX_ARGUMENTS, f"kubernetesVersion={version}", *(settings or [])]
     objects = [] if no_addon else render_addon(arguments.parse(given))
     # vela would wait for ever for pods that simulated nodes cannot run.
     kubevela = vela.find() if real_nodes and not no_vela else None
@@ -72,6 +80,8 @@ def run(
             cache=str(cache.folder()),
             kubernetes_bin="",
             logs=_log_folder(logs),
+            audit_log=f"{_log_folder(audit)}/{uuid.uuid4().hex}.log" if audit else "",
+            kubernetes_version=version,
         )
     )
     if not real_nodes:
@@ -90,7 +100,7 @@ def _fetch_programs(plan: Plan) -> Plan:
     def below_cache(path: Path) -> str:
         return str(path.relative_to(plan.cache))
 
-    specs = ["etcd >=3.4", *(f"kubernetes-{part} =={KUBERNETES_VERSION}" for part in ("server", "node", "client"))]
+    specs = ["etcd >=3.4", *(f"kubernetes-{part} =={plan.kubernetes_version}" for part in ("server", "node", "client"))]
     plan = structs.replace(plan, kubernetes_bin=below_cache(conda.programs("kubernetes", specs)))
     if not plan.real_nodes:
         return plan

@@ -12,10 +12,19 @@ from certs import issue
 from koord.api.meta import Json
 from koord.kube.client import Client
 from koord.kube.transport import Transport
+from koordctl.sandbox.plan import KUBERNETES_VERSION, Plan
 from koordctl.sandbox.processes import Processes
 
 SERVICE_RANGE = "10.96.0.0/16"
 _API_SERVICE_IP = "10.96.0.1"
+# These need a newer etcd than conda-forge has.
+_OLD_ETCD_GATES = "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false"
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "omitStages": ["RequestReceived"],
+    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
+}
 
 
 def free_port() -> int:
@@ -76,7 +85,7 @@ class ControlPlane:
         # To validate, kubectl would have the API server build its OpenAPI document, which is slow.
         self._processes.run("kubectl", verb, "--validate=false", "--filename=-", feed=listing)
 
-    def start_server(self) -> None:
+    def start_server(self, plan: Plan) -> None:
         # Sockets in the private state folder: on loopback, any local user could reach etcd.
         store, peer = "unix://localhost:2379", "unix://localhost:2380"
         self._processes.start(
@@ -107,12 +116,18 @@ class ControlPlane:
                 *("--kubelet-client-certificate=kubelet-client.crt", "--kubelet-client-key=kubelet-client.key"),
                 *("--kubelet-preferred-address-types=InternalIP", "--allow-privileged"),
                 "--enable-aggregator-routing",  # No kube-proxy runs here, so call a Service's pods directly.
-                # These need a newer etcd than conda-forge has.
-                "--feature-gates=WatchList=false,SizeBasedListCostEstimate=false",
+                *([_OLD_ETCD_GATES] if plan.kubernetes_version == KUBERNETES_VERSION else []),
+                *self._audit_flags(plan.audit_log),
                 # An endpoint may not be on loopback.
                 f"--endpoint-reconciler-type={'none' if on_loopback else 'lease'}",
             ],
         )
+
+    def _audit_flags(self, log: str) -> list[str]:
+        if not log:
+            return []
+        (self._processes.state / "audit.json").write_text(json.dumps(_AUDIT_POLICY))
+        return ["--audit-policy-file=audit.json", f"--audit-log-path={log}", "--audit-log-maxsize=4096"]
 
     def start_controllers(self) -> None:
         """Waits for the API server first."""

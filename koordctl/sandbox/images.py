@@ -12,11 +12,10 @@ from importlib import metadata
 from pathlib import Path
 
 from koord import __version__
-from koordctl.sandbox.plan import KUBERNETES_VERSION
 
 SITE = "/opt/koordinator"
 BUSYBOX = "sandbox/busybox:1"
-SCHEDULER = f"sandbox/kube-scheduler:v{KUBERNETES_VERSION}"
+SCHEDULER = "sandbox/kube-scheduler:1"
 KOORDINATOR = f"localhost/koordinator:{__version__}"
 
 _DAEMON_PACKAGES = ("certs", "controllers", "koord", "nodeagent", "scheduler", "webhook")

@@ -113,6 +113,7 @@ class Node:
             "kubelet",
             f"--config={self._write('kubelet.json', json.dumps(config))}",
             f"--kubeconfig={control_plane.kubeconfig(self.name)}",
+            "--container-runtime-endpoint=unix:///run/containerd/containerd.sock",
             f"--node-ip={node_ip(self.number)}",
         )
 

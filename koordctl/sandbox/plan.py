@@ -8,6 +8,8 @@ import msgspec
 from koord.api.meta import Json, Struct
 
 KUBERNETES_VERSION = "1.34.3"
+# By minor version: the usual one, and the oldest that is supported.
+KUBERNETES_VERSIONS = {"1.34": KUBERNETES_VERSION, "1.25": "1.25.3"}
 MAX_NODES = 16
 
 
@@ -33,6 +35,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     python_layer: str = ""
     # Where to keep logs, or nothing.
     logs: str = ""
+    audit_log: str = ""  # Likewise.
+    kubernetes_version: str = KUBERNETES_VERSION
     # The keeper adds these.
     state: str = ""
     cgroup: dict[str, str] = {}  # See cgroups.Group.

@@ -12,7 +12,6 @@ from koord.api.pod import Pod
 from koord.api.times import format_time
 from koord.kube.client import Client, path_of
 from koord.kube.errors import KubeError
-from koordctl.sandbox.plan import KUBERNETES_VERSION
 
 LABEL = "sandbox.koordinator.sh/simulated"
 _CAPACITY = {"cpu": "2", "memory": "4Gi", "pods": "110"}
@@ -31,7 +30,7 @@ class SimulatedNodes:
             status = {
                 "capacity": _CAPACITY,
                 "allocatable": _CAPACITY,
-                "nodeInfo": {"kubeletVersion": f"v{KUBERNETES_VERSION}"},
+                "nodeInfo": {"kubeletVersion": self.client.server_version()},
             }
             self.client.create(Node, {"metadata": {"name": name, "labels": labels}, "status": status | _ready()})
 

@@ -1,13 +1,16 @@
 import json
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import pytest
 import urllib3
 
-from koord.api.meta import ObjectMeta
+from koord.api.device import Device
+from koord.api.meta import ObjectMeta, convert
 from koord.api.nodemetric import NodeMetric
+from koord.api.pod import Pod
+from koord.api.topology import NodeResourceTopology
 from koord.kube.client import Client
-from koord.kube.errors import ApiError
+from koord.kube.errors import ApiError, ConflictError
 from koord.kube.transport import Transport
 from koordctl.sandbox.node import node_ip
 from tests.cluster.actions import OURS, our_pods
@@ -72,16 +75,37 @@ def test_the_sandboxs_kubelets_demand_authentication():
     assert answer.status == 401
 
 
-@pytest.mark.parametrize(("node", "allowed"), [("node2", True), ("node1", False)])
-def test_an_agent_may_report_only_on_its_own_node(node, allowed, tmp_path):
+@pytest.fixture(scope="module")
+def agent(tmp_path_factory):
+    """That of node2. It changes nothing."""
     bound = ("--bound-object-kind=Node", "--bound-object-name=node2")
     token = kubectl("create", "token", "koordlet", "-n", OURS, *bound).stdout.strip()
     config = json.loads(kubectl("config", "view", "--raw", "-o", "json").stdout)
     config["users"][0]["user"] = {"token": token}
-    (tmp_path / "config").write_text(json.dumps(config))
-    agent = Client(Transport(agent="tests", kubeconfig=str(tmp_path / "config")), dry_run=True)
+    (path := tmp_path_factory.mktemp("agent") / "config").write_text(json.dumps(config))
+    return Client(Transport(agent="tests", kubeconfig=str(path)), dry_run=True)
 
-    with nullcontext() if allowed else pytest.raises(ApiError, match="only on its own node"):
-        assert agent.patch(
-            NodeMetric(metadata=ObjectMeta(name=node)), {"status": {"podsMetric": []}}, subresource="status"
-        )
+
+def refused_unless(allowed, cause):
+    return nullcontext() if allowed else pytest.raises(ApiError, match=cause)
+
+
+@pytest.mark.parametrize(("node", "allowed"), [("node2", True), ("node1", False)])
+def test_an_agent_may_report_only_on_its_own_node(agent, node, allowed):
+    metadata = ObjectMeta(name=node)
+
+    with refused_unless(allowed, "only on its own node"):
+        assert agent.patch(NodeMetric(metadata=metadata), {"status": {"podsMetric": []}}, subresource="status")
+    with refused_unless(allowed, "only on its own node"), suppress(ConflictError):
+        assert agent.create(Device, {"metadata": {"name": node}})
+
+
+@pytest.mark.real_nodes
+@pytest.mark.parametrize(("node", "allowed"), [("node2", True), ("node1", False)])
+def test_an_agent_may_change_only_its_own_nodes_topology_and_pods(agent, node, allowed):
+    (pod,) = our_pods("koordlet", node)
+
+    with refused_unless(allowed, "only on its own node"):
+        assert agent.patch(NodeResourceTopology(metadata=ObjectMeta(name=node)), {"zones": []})
+    with refused_unless(allowed, "only the pods of its own node"):
+        assert agent.evict(convert(pod, Pod))
