@@ -22,16 +22,6 @@ from tests.support import eventually, kubectl, require
 
 # Each folder needs a sandbox of its own, so it runs only when it is named.
 collect_ignore = [each.name for each in Path(__file__).parent.iterdir() if each.is_dir()]
-    "descheduling",
-    "faults",
-    "hardware",
-    "leadership",
-    "long",
-    "migration",
-    "placement",
-    "recommender",
-    "strict",
-]
 
 
 @pytest.fixture(autouse=True)
