@@ -38,7 +38,7 @@ def _past() -> tuple[str, Json]:
     for at in range(int(now) - KEPT_DAYS * DAY, int(now), 300):
         history.add(100 * 40 ** chance.random(), 2**31, at=at, seconds=300)
     status = Verdict({"app": advisor.advise(history)}).status_for(Published("", "", "", is_ack=True), now=now)
-    return checkpoint.encode({"app": history}, selector="", imported=False), to_json(status)
+    return checkpoint.encode({"app": history}, selector="", imported=""), to_json(status)
 
 
 class Store(replay.Store):

@@ -21,7 +21,7 @@ class Subject:
     checkpoint: str  # Its key: the namespace, and the owner's UID.
     histories: dict[str, History] = field(default_factory=dict)  # By container.
     selector: str = ""  # What the histories were gathered with.
-    imported: bool = False
+    imported: str = ""  # The source whose past it has.
     import_problem: str = ""
     saved_at: float | None = None  # None if no checkpoint is stored.
     unsaved: bool = False
@@ -31,7 +31,7 @@ class Subject:
 
     @property
     def seen_seconds(self) -> float:
-        return max((each.seen_seconds for each in self.histories.values()), default=0.0)
+        return max((each.seen_seconds for each in list(self.histories.values())), default=0.0)
 
 
 class Book:
@@ -55,7 +55,7 @@ class Book:
             subject = known or self.shelf.pop(checkpoint, None) or Subject(checkpoint)
             is_new = known is None or subject.selector != described
             if subject.selector != described:
-                subject.histories, subject.selector, subject.imported, subject.urgent = {}, described, False, True
+                subject.histories, subject.selector, subject.imported, subject.urgent = {}, described, "", True
             self.subjects[key] = subject
             if selector is not None:
                 self._selectors.setdefault(key.partition("/")[0], {})[key] = selector
@@ -106,7 +106,7 @@ class Book:
         with self.lock:
             self._sampled_at.pop(pod.key, None)
 
-    def adopt(self, subject: Subject, imported: dict[str, History]) -> None:
+    def adopt(self, subject: Subject, imported: dict[str, History], source: str) -> None:
         """Both saw the same recent samples, so the longer history of each container stands in for the other."""
         with self.lock:
             for name, history in imported.items():
@@ -116,8 +116,8 @@ class Book:
                 elif own is not None or len(subject.histories) < MAX_CONTAINERS:
                     subject.histories[name] = history
                     history.add_memory_of(own or history)
-            subject.imported = subject.unsaved = subject.urgent = True
-            subject.import_problem = ""
+            subject.imported, subject.import_problem = source, ""
+            subject.unsaved = subject.urgent = True
 
     def _subjects_of(self, pod: Member) -> Iterator[tuple[str, Subject]]:
         if subject := self.subjects.get(pod.workload):

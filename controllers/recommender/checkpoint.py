@@ -26,6 +26,7 @@ class _Container(Struct, frozen=True, kw_only=True):
     cpu: dict[Annotated[int, Meta(ge=0, le=255)], Annotated[float, Meta(gt=0, le=1e18)]]
     peaks: _ByDay
     kills: _ByDay = {}
+    killed_at: _Amount = 0.0
     usual: Annotated[list[Annotated[float, Meta(ge=-1, le=1e18)]], Meta(min_length=24, max_length=24)]
     # The hour under way, and its total, weight and covered seconds; then the sums of late and of usual use.
     hour: tuple[Annotated[int, Meta(ge=0)], _Amount, _Amount, _Amount, _Amount, _Amount]
@@ -37,7 +38,7 @@ class _Header(Struct, frozen=True, kw_only=True):
 
 class _Document(_Header, frozen=True, kw_only=True):
     selector: str = ""
-    imported: bool = False
+    imported: str = ""  # From where.
     containers: Annotated[dict[str, _Container], Meta(max_length=MAX_CONTAINERS)] = {}
 
 
@@ -48,25 +49,27 @@ def _short(value: float) -> float:
 def _stored(history: History) -> _Container:
     cpu, rhythm = history.cpu, history.rhythm
     fading = 2 ** min(0.0, (cpu.reference - history.last_at) / cpu.scale.half_life_seconds)
-    least = _LEAST_SHARE * sum(cpu.weights.values())
+    weights = cpu.weights
+    least = _LEAST_SHARE * sum(weights.values())
     return _Container(
         seen_seconds=history.seen_seconds,
         last_at=history.last_at,
-        cpu={bucket: _short(weight * fading) for bucket, weight in cpu.weights.items() if weight > least},
+        cpu={bucket: _short(weight * fading) for bucket, weight in weights.items() if weight > least},
         peaks=history.peaks,
         kills=history.kills,
+        killed_at=history.killed_at,
         usual=[round(each, 1) for each in rhythm.usual],
         hour=(rhythm.hour, rhythm.total, rhythm.weight, rhythm.covered_seconds, rhythm.lately, rhythm.usually),
     )
 
 
-def encode(histories: Mapping[str, History], *, selector: str, imported: bool) -> str:
+def encode(histories: Mapping[str, History], *, selector: str, imported: str) -> str:
     containers = {name: _stored(history) for name, history in histories.items()}
     document = _Document(version=FORMAT_VERSION, selector=selector, imported=imported, containers=containers)
     return msgspec.json.encode(document).decode()
 
 
-def decode(text: str, scale: Scale, *, now: float) -> tuple[dict[str, History], str, bool]:
+def decode(text: str, scale: Scale, *, now: float) -> tuple[dict[str, History], str, str]:
     """What `encode` was given. Raises ValueError."""
     try:
         if (version := msgspec.json.decode(text, type=_Header).version) != FORMAT_VERSION:
@@ -81,10 +84,16 @@ def decode(text: str, scale: Scale, *, now: float) -> tuple[dict[str, History], 
 def _restored(each: _Container, scale: Scale, now: float) -> History:
     rhythm = Rhythm(array("d", each.usual), *each.hour)
     # Beside a sample from the future, no real one would ever count.
-    if max(each.last_at, rhythm.hour * 3600, DAY * max((0, *each.peaks, *each.kills))) > now + DAY:
+    if max(each.last_at, each.killed_at, rhythm.hour * 3600, DAY * max((0, *each.peaks, *each.kills))) > now + DAY:
         raise ValueError("it has samples from the future")
     if rhythm.covered_seconds > rhythm.weight + 1:
         raise ValueError("its last hour is longer than the samples in it")
     return History(
-        Histogram(scale, each.last_at, each.cpu), rhythm, each.seen_seconds, each.last_at, each.peaks, dict(each.kills)
+        Histogram(scale, each.last_at, each.cpu),
+        rhythm,
+        each.seen_seconds,
+        each.last_at,
+        each.peaks,
+        dict(each.kills),
+        each.killed_at,
     )

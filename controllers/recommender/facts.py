@@ -91,7 +91,7 @@ class Member(Digest, frozen=True, gc=False):
         return cls(
             pod.key,
             sys.intern(pod.spec.node_name),
-            _workload_of(pod.metadata),
+            workload_of(pod.metadata),
             _shared(tuple(map(_shared, pod.metadata.labels.items()))),
             lasting_containers(pod.spec),
             pod.status.phase == "Running",
@@ -103,7 +103,8 @@ class Member(Digest, frozen=True, gc=False):
         return self.key.partition("/")[0]
 
 
-def _workload_of(pod: ObjectMeta) -> str:
+def workload_of(pod: ObjectMeta) -> str:
+    """Its subject's key, or nothing."""
     owner = next((each for each in pod.owner_references if each.controller), None)
     if owner is None or owner.api_version != workloads.API:
         return ""
@@ -168,6 +169,7 @@ class Published(Digest, frozen=True, gc=False):
     targets: tuple[tuple[str, Amounts], ...] = ()  # By container.
     conditions: tuple[Standing, ...] = ()
     updated_at: float = 0.0
+    told_fault: str = ""
     is_ack: bool = False
     is_ours: bool = True
     selector: tuple[Requirement, ...] | None = None
@@ -214,7 +216,7 @@ def fault_in(target: Target) -> str:
 
 def _digest(
     status: AckStatus | RecommendationStatus,
-) -> tuple[tuple[tuple[str, Amounts], ...], tuple[Standing, ...], float]:
+) -> tuple[tuple[tuple[str, Amounts], ...], tuple[Standing, ...], float, str]:
     return (
         tuple((sys.intern(each.container_name), Amounts.of(each.target)) for each in status.containers),
         tuple(
@@ -222,4 +224,5 @@ def _digest(
             for each in status.conditions
         ),
         status.update_time.timestamp() if status.update_time else 0.0,
+        next((each.message for each in status.conditions if each.type == "ConfigUnsupported"), ""),
     )

@@ -13,6 +13,7 @@ HOUR, DAY = 3600, 86400
 KEPT_DAYS = 14
 _LEAST_OF_AN_HOUR = HOUR / 2  # Less of it says little about the whole.
 _KILL_FACTOR, _KILL_BYTES = 1.2, 100 * 2**20
+_LEAP_FACTOR, _LEAP_BYTES = 4, 2**30  # The most that use is taken to have leapt between two samples.
 
 
 def cpu_scale(half_life_seconds: float) -> Scale:
@@ -61,46 +62,57 @@ class History:
     rhythm: Rhythm = field(default_factory=Rhythm)
     seen_seconds: float = 0.0  # For how long at least one replica was measured.
     last_at: float = 0.0
-    # By the day since the epoch, for the last KEPT_DAYS. A day with no sample has no entry.
+    # By the day since the epoch, for the last KEPT_DAYS that have any. So a gap, however long, costs no peak.
     peaks: dict[int, int] = field(default_factory=dict)
     kills: dict[int, int] = field(default_factory=dict)  # The memory that would have averted that day's OOM kills.
+    killed_at: float = 0.0
 
     @classmethod
     def empty(cls, scale: Scale) -> "History":
         return cls(Histogram(scale))
 
-    def add(self, millicores: float, memory_bytes: int, *, at: float, seconds: float) -> None:
-        """A sample of one replica, which stands for `seconds`. Replicas' samples may be a little out of order."""
-        new_seconds = min(seconds, max(0.0, at - self.last_at) if self.cpu.weights else math.inf)
+    def add(self, millicores: float, memory_bytes: int, *, at: float, seconds: float, is_alone: bool = False) -> None:
+        """A sample of one replica, which stands for `seconds`. Replicas' samples may be a little out of order.
+
+        With `is_alone`, no other sample stands for the same time.
+        """
+        new_seconds = seconds if is_alone or self.cpu.is_empty else min(seconds, max(0.0, at - self.last_at))
         self.seen_seconds += new_seconds
         self.cpu.add(millicores, now=at, weight=seconds / 60)
         self.rhythm.add(millicores, at=at, weight=seconds, new_seconds=new_seconds)
-        self._note(self.peaks, memory_bytes, at)
+        self._note(self.peaks, memory_bytes, int(at // DAY))
         self.last_at = max(self.last_at, at)
 
     def add_kill(self, limit_bytes: int, *, at: float) -> bool:
-        """Whether it is news. A killed container had reached its limit, if it has one, though no sample shows that."""
-        day = int(at // DAY)
-        used = limit_bytes or max(self.peaks.get(day, 0), self.peaks.get(day - 1, 0))
-        return self._note(self.kills, math.ceil(max(used * _KILL_FACTOR, used + _KILL_BYTES)), at)
+        """Whether it is news. A pod goes on showing a kill, even beside a limit that has been raised since."""
+        if at <= self.killed_at:
+            return False
+        self.killed_at, used = at, self._used_at_kill(limit_bytes)
+        return self._note(self.kills, math.ceil(max(used * _KILL_FACTOR, used + _KILL_BYTES)), int(at // DAY))
 
     def add_memory_of(self, other: "History") -> None:
+        self.killed_at = max(self.killed_at, other.killed_at)
         for own, theirs in ((self.peaks, other.peaks), (self.kills, other.kills)):
             for day, amount in list(theirs.items()):
-                self._note(own, amount, day * DAY)
+                self._note(own, amount, day)
 
     @property
     def last_day(self) -> int:
         return max((*self.peaks, *self.kills), default=0)
 
-    def _note(self, by_day: dict[int, int], amount: int, at: float) -> bool:
-        day = int(at // DAY)
+    def _used_at_kill(self, limit_bytes: int) -> int:
+        """Its limit, though no sample shows that. Far below the limit, it was more likely the node that ran out."""
+        peak = max((self.peaks[day] for day in sorted(self.peaks)[-2:]), default=0)
+        if not (peak and limit_bytes):
+            return peak or limit_bytes
+        return min(limit_bytes, max(peak * _LEAP_FACTOR, peak + _LEAP_BYTES))
+
+    def _note(self, by_day: dict[int, int], amount: int, day: int) -> bool:
         if (before := by_day.get(day)) is not None:
             by_day[day] = max(before, amount)
             return amount > before
         by_day[day] = amount
-        oldest = self.last_day - KEPT_DAYS
-        for days in (self.peaks, self.kills):
-            for old in [each for each in days if each <= oldest]:
-                del days[old]
+        for old in sorted({*self.peaks, *self.kills})[:-KEPT_DAYS]:
+            self.peaks.pop(old, None)
+            self.kills.pop(old, None)
         return day in by_day

@@ -67,7 +67,7 @@ class Advisor:
             wanted.at_least(self.floors),
             Amounts(math.floor(cpu_base), math.ceil(memory_base)),
             Amounts(round(history.cpu.mean()), max(history.peaks.values(), default=0)),
-            history.seen_seconds,
+            round(history.seen_seconds, 3),  # It is a sum of fractions.
             f"CPU: {cpu_why if history.seen_seconds else 'not measured'}. Memory: {memory_why}. "
             f"From {span(history.seen_seconds)} of use",
         )
@@ -101,8 +101,10 @@ def _cpu(history: History) -> tuple[float, float, str]:
 
 def _memory(history: History) -> tuple[float, float, str]:
     """To run out of memory is fatal, so no peak fades before its fortnight is over."""
-    *earlier, latest = [peak for _, peak in sorted(history.peaks.items())] or [0]
-    peak, margin = max([latest, *earlier]), _MEMORY_MARGIN * _youth(history)
+    peaks = [peak for _, peak in sorted(history.peaks.items())]
+    peak, margin = max(peaks, default=0), _MEMORY_MARGIN * _youth(history)
+    # A day that has only begun has not shown its growth yet, so the day before still counts.
+    earlier = peaks[: -2 if history.last_at % DAY < DAY / 2 else -1]
     growth = _GROWTH_SHARE * (peak - max(earlier)) if len(earlier) > 1 else 0.0
     wanted, killed = (peak + growth) * margin, max(history.kills.values(), default=0)
     if killed > wanted:

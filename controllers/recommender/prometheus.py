@@ -1,10 +1,12 @@
 """A subject's past, from a Prometheus server that scrapes the kubelets' cAdvisor."""
 
+import hashlib
 import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -22,7 +24,7 @@ _TIMEOUT = urllib3.Timeout(connect=5, read=60)
 _MOST_NAMES = 200
 _RANDOM = "[bcdfghjklmnpqrstvwxz2456789]"  # What Kubernetes makes names of.
 _ENDINGS = {
-    "Deployment": f"-[4-9bcdf]{{1,10}}-{_RANDOM}{{5}}",
+    "Deployment": f"-[4-9bcdf]{{5,10}}-{_RANDOM}{{5}}",
     "DaemonSet": f"-{_RANDOM}{{5}}",
     "StatefulSet": "-[0-9]+",
 }
@@ -60,6 +62,11 @@ class Prometheus:
     url: str
     labels: Mapping[str, str]  # That pick this cluster, in a server for several.
     credentials: Path | None = None  # A folder with any of token, username, password and ca.crt.
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """When the settings are put right, each past is fetched again."""
+        return hashlib.sha256(json.dumps([self.url, self.labels], sort_keys=True).encode()).hexdigest()[:12]
 
     def histories(self, namespace: str, pods: str, series: int, advisor: Advisor, *, now: float) -> dict[str, History]:
         """`series` is about how many containers run at once, which bounds each answer. Raises PrometheusError."""

@@ -47,7 +47,8 @@ class Recommendations:
     book: Book
     store: Store
     samples: Samples
-    fetch: Callable[[str], None] | None  # Asks for a subject's past, if there is somewhere to get it from.
+    source: str  # Of subjects' pasts, or nothing.
+    fetch: Callable[[str], None]
     clock: Callable[[], float]
 
     def reconcile(self, key: str) -> Requeue | None:
@@ -57,13 +58,15 @@ class Recommendations:
         if owner is None:
             _, kind, name = key.split("/", 2)
             for each in wish.asked:
-                self._show(each, Verdict(fault=each.fault, unmatched=f"there is no {kind} {name[:253]}"), now)
+                self._show(
+                    each, Verdict(fault=each.fault, unmatched=("NoWorkload", f"there is no {kind} {name[:253]}")), now
+                )
             return None
         subject, is_new = self.book.follow(key, _checkpoint_of(owner), wish.selector)
         members = self.view.members(key, wish.selector)
         for pod in members if is_new else ():
             self.book.add_kills(pod, now=now)
-        if self.fetch and not subject.imported and not subject.import_problem:
+        if self.source not in ("", subject.imported) and not subject.import_problem:
             self.fetch(key)
         verdict, count = self._verdict(subject, owner, members, now), len(self.book.subjects)
         saved_at, interval = subject.saved_at, _interval(_SAVE_SECONDS, subject, count)
@@ -94,7 +97,7 @@ class Recommendations:
 
     def _verdict(self, subject: Subject, owner: Owner, members: list[Member], now: float) -> Verdict:
         running = [each for each in members if each.is_running]
-        present = dict.fromkeys((*owner.containers, *sorted({name for each in members for name in each.containers})))
+        present = dict.fromkeys((*owner.containers, *sorted({name for each in running for name in each.containers})))
         with self.book.lock:
             histories = subject.histories
             for name in [name for name, each in histories.items() if each.last_day < now // DAY - KEPT_DAYS]:
@@ -107,9 +110,10 @@ class Recommendations:
             advice,
             tuple(name for name in names if name not in advice),
             last_at,
-            unmatched="" if running else "none of its pods is running",
+            unmatched=None if running else ("NoPods", "none of its pods is running"),
             source_problem=self.samples.problem if running and now - last_at > _SILENT_SECONDS else "",
-            is_fetching=bool(self.fetch) and not subject.imported,
+            is_fetching=self.source not in ("", subject.imported),
+            has_fetched=bool(self.source) and self.source == subject.imported,
             import_problem=subject.import_problem,
         )
 

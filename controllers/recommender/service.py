@@ -84,9 +84,17 @@ class Recommender:
         self._save_last()
 
     def _start_workers(self) -> None:
-        daemon, fetch = self._daemon, self._imports.add if self._prometheus else None
+        daemon, source = self._daemon, self._prometheus.fingerprint if self._prometheus else ""
         reconciler = Recommendations(
-            self._writer, daemon.events, self._view, self._book, self._store, self._samples, fetch, time.time
+            self._writer,
+            daemon.events,
+            self._view,
+            self._book,
+            self._store,
+            self._samples,
+            source,
+            self._imports.add,
+            time.time,
         )
         for _ in range(_WORKERS):
             daemon.spawn("recommendations", partial(self._queue.work, self._while_active(reconciler.reconcile)))
@@ -107,12 +115,13 @@ class Recommender:
 
     def _import(self, key: str) -> Requeue | None:
         subject = self._book.subjects.get(key)
-        if subject is None or self._prometheus is None or subject.imported:
+        if subject is None or self._prometheus is None or subject.imported == self._prometheus.fingerprint:
             return None
         namespace, kind, name = key.split("/", 2)
         selector, members = subject.selector, self._view.members(key, self._view.wish(key).selector)
         if not (pattern := prometheus.pod_pattern(kind, name, (each.key.partition("/")[2] for each in members))):
-            return None  # Its next turn asks again.
+            subject.import_problem = ""  # Its next turn then asks again.
+            return None
         series = sum(len(each.containers) for each in members)
         try:
             found = self._prometheus.histories(namespace, pattern, series, self._book.advisor, now=time.time())
@@ -124,7 +133,7 @@ class Recommender:
             return Requeue(max(_RETRY_SECONDS, len(self._book.subjects) / _RETRIES_PER_SECOND))
         metrics.IMPORTS.labels("done" if found else "empty").inc()
         if subject.selector == selector:
-            self._book.adopt(subject, found)
+            self._book.adopt(subject, found, self._prometheus.fingerprint)
         self._queue.add(key)
         return None
 

@@ -32,10 +32,11 @@ class Verdict:
     advice: Mapping[str, Advice] = field(default_factory=dict)  # By container.
     unmeasured: tuple[str, ...] = ()
     last_at: float = 0.0  # Of the latest sample.
-    unmatched: str = ""
+    unmatched: tuple[str, str] | None = None  # A reason, and its words.
     fault: str = ""
     source_problem: str = ""
     is_fetching: bool = False
+    has_fetched: bool = False
     import_problem: str = ""
 
     @property
@@ -49,7 +50,8 @@ class Verdict:
         reason, message = self._confidence()
         yield Condition(type=LOW_CONFIDENCE, status=str(reason != "EnoughHistory"), reason=reason, message=message)
         if self.unmatched:
-            yield Condition(type="NoObjectsMatched", status="True", reason="NoPods", message=self.unmatched)
+            reason, message = self.unmatched
+            yield Condition(type="NoObjectsMatched", status="True", reason=reason, message=message)
         if self.is_fetching:
             reason = "PrometheusFailed" if self.import_problem else "Waiting"
             message = self.import_problem or "its history is being fetched from Prometheus"
@@ -61,12 +63,15 @@ class Verdict:
         if self.unmeasured or not self.advice:
             return "NoSamples", f"{', '.join(self.unmeasured) or 'it'} has not been measured yet"
         if self.seen_seconds < CONFIDENT_SECONDS:
-            return "ShortHistory", f"it has been measured for {span(self.seen_seconds)}, which is less than a day"
+            more = ", and Prometheus has no more" if self.has_fetched else ""
+            return "ShortHistory", f"it has been measured for {span(self.seen_seconds)}, which is less than a day{more}"
         return "EnoughHistory", f"it has been measured for {span(self.seen_seconds)}"
 
     def is_news_to(self, shown: Published, *, now: float) -> bool:
         told = [(each.type, each.status, each.reason) for each in shown.conditions]
         if told != [(each.type, each.status, each.reason) for each in self.conditions()]:
+            return True
+        if self.fault != shown.told_fault:
             return True
         if [name for name, _ in shown.targets] != list(self.advice):
             return True

@@ -53,11 +53,12 @@ def recommend(
         )
     if files := [each for each in names or () if each.lower().endswith((".csv", ".csv.gz"))]:
         raise UserError(f"{files[0]} looks like a file; give it with -f")
-    found = gather(options.connect(kubeconfig, context), "" if all_namespaces else namespace or "", names or [])
+    client, namespace = options.connect(kubeconfig, context), "" if all_namespaces else namespace or ""
+    found = gather(client, namespace, names or [])
     if not found:
         terminal.warn("there are no Recommendations; apply a RecommendationProfile that covers some workloads")
     if output is Format.PATCH:
-        _print_patches(found)
+        _print_patches(found, patches.pinned_workloads(client, namespace))
         return
     rows = sorted((row for each in found for row in each.rows()), key=Row.rank)
     for each in (each for each in found if not each.found.status.containers):
@@ -90,10 +91,10 @@ def _from_file(file: str, names: list[str], advisor: Advisor, output: Format) ->
     options.show(options.Format(output), result, display.file_lines(rows))
 
 
-def _print_patches(found: list[Advised]) -> None:
+def _print_patches(found: list[Advised], pinned: set[str]) -> None:
     documents = []
     for each in found:
-        patch, remarks = patches.patch_for(each)
+        patch, remarks = patches.patch_for(each, pinned)
         documents += [patch] if patch else []
         terminal.warn_all(remarks)
     if documents:

@@ -1,21 +1,30 @@
 """Advice as partial objects, which serve for server-side apply and as strategic merge patches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
+from controllers.recommender.facts import subject_key, workload_of
 from koord.api import names, quantity
 from koord.api.amounts import Amounts
 from koord.api.classes import QoS
 from koord.api.meta import Json
-from koord.api.pod import Container
+from koord.api.pod import Container, Pod
 from koord.api.workloads import Workload
+from koord.kube.client import Client
 from koordctl.recommend.rows import Advised, names_of
 
 APPLY = "kubectl apply --server-side --force-conflicts --field-manager=koordctl-recommend -f -"
 _MEBIBYTE = 2**20
+_PINNED = (QoS.LSE, QoS.LSR)
 
 
-def patch_for(advised: Advised) -> tuple[Json | None, list[str]]:
+def pinned_workloads(client: Client, namespace: str) -> set[str]:
+    """The subjects whose pods are LSE or LSR. A profile may make them so, and their templates then do not say."""
+    pages = client.pages(Pod, namespace, labels=f"{names.QOS_CLASS} in ({','.join(_PINNED)})", metadata_only=True)
+    return {workload_of(each.metadata) for page in pages for each in page.items}
+
+
+def patch_for(advised: Advised, pinned: Collection[str] = ()) -> tuple[Json | None, list[str]]:
     """With what its reader should know.
 
     It restates every amount, changed or not: one that an earlier patch set and this one left out would be deleted.
@@ -30,7 +39,8 @@ def patch_for(advised: Advised) -> tuple[Json | None, list[str]]:
     ]
     if not advice:
         return None, [f"{title}: {each}" for each in remarks or ["it has no advice yet"]]
-    is_pinned = template.metadata.labels.get(names.QOS_CLASS) in (QoS.LSE, QoS.LSR)
+    is_pinned = template.metadata.labels.get(names.QOS_CLASS) in _PINNED
+    is_pinned |= subject_key(workload.metadata.namespace, *advised.subject) in pinned
     spec = {
         field: [_container(each, advice.get(each.name), is_pinned=is_pinned) for each in containers]
         for field, containers in (
@@ -41,6 +51,8 @@ def patch_for(advised: Advised) -> tuple[Json | None, list[str]]:
     }
     remarks += [each.message for each in advised.doubts]
     remarks += _consequences(workload, [each for its in spec.values() for each in its])
+    # Whoever applies an entry owns it, and another manager could no longer remove that container.
+    spec = {field: kept for field, its in spec.items() if (kept := [each for each in its if "resources" in each])}
     patch = {
         "apiVersion": workload.KIND.api_version,
         "kind": workload.KIND.name,
@@ -51,7 +63,7 @@ def patch_for(advised: Advised) -> tuple[Json | None, list[str]]:
 
 
 def _container(container: Container, advice: Amounts | None, *, is_pinned: bool) -> Json:
-    """A limit stays, unless the request would pass it or must equal it."""
+    """A limit stays, unless the request would pass it. A pinned container's CPU limit is its request."""
     called = names_of(container)
     requests, limits = (
         {name: str(given[name]) for name in called if name in given}
@@ -59,7 +71,9 @@ def _container(container: Container, advice: Amounts | None, *, is_pinned: bool)
     )
     for name, amount in _amounts(advice, called, is_pinned=is_pinned) if advice else ():
         requests[name] = amount
-        if name in limits and (is_pinned or quantity.parse(limits[name]) < quantity.parse(amount)):
+        if name in limits and (
+            (is_pinned and name == called.cpu) or quantity.parse(limits[name]) < quantity.parse(amount)
+        ):
             limits[name] = amount
     resources = {section: its for section, its in (("requests", requests), ("limits", limits)) if its}
     return {"name": container.name} | ({"resources": resources} if resources else {})

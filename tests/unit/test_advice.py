@@ -98,13 +98,19 @@ def test_a_short_history_has_a_wider_margin():
 
 
 @pytest.mark.parametrize(
-    ("limit", "wanted"), [(2 * GI, math.ceil(2.4 * GI)), (0, math.ceil(1.2 * GI)), (GI // 2, math.ceil(GI * 1.068))]
+    ("limit", "wanted"),
+    [
+        (2 * GI, math.ceil(2.4 * GI)),
+        (0, math.ceil(1.2 * GI)),
+        (GI // 2, math.ceil(GI * 1.068)),
+        (99 * GI, math.ceil(4.8 * GI)),
+    ],
 )
 def test_an_oom_kill_raises_memory_once(limit, wanted):
     killed = history(samples())
 
     assert killed.add_kill(limit, at=killed.last_at)
-    assert not killed.add_kill(limit, at=killed.last_at)
+    assert not killed.add_kill(2 * limit, at=killed.last_at)
     assert OURS.advise(killed).target.bytes == wanted
 
 
@@ -136,10 +142,32 @@ def test_gaps_do_not_distort(seed):
     assert advice(holed).target.millicores == pytest.approx(advice(clean).target.millicores, rel=0.02)
 
 
-def test_a_burst_of_samples_counts_for_its_time_and_not_for_their_number():
-    burst = [Sample(START + DAY + second + 0.5, 5000, GI) for second in range(1800)]
+def test_a_long_gap_costs_no_peak():
+    assert advice([*samples(7), Sample(START + 99 * DAY, 1000, MI)]).original.bytes == GI
 
-    assert advice(samples() + burst).original.millicores == pytest.approx(1000, rel=0.04)
+
+@pytest.mark.parametrize(("step", "millicores"), [(300, 50), (600, 5000), (HOUR, 50)])
+def test_a_burst_of_samples_counts_for_its_time_and_not_for_their_number(step, millicores):
+    burst = [Sample(START + DAY + second + 0.5, millicores, GI) for second in range(0, 6 * HOUR, 2)]
+
+    found = advice(samples(7, step=step) + burst)
+
+    assert found.original.millicores == pytest.approx(1000, rel=0.04)
+    assert found.seen_seconds == pytest.approx(7 * DAY, rel=0.01)
+
+
+def test_replicas_that_are_scraped_a_moment_apart_count_alike():
+    def scraped(lag):
+        pods = enumerate((200, 2000, 2001))
+        return [Sample(START + at + lag * n, cpu, GI) for n, cpu in pods for at in range(0, DAY, 60)]
+
+    assert advice(scraped(1)).target == advice(scraped(0)).target
+
+
+def test_room_for_growth_does_not_vanish_at_midnight():
+    before, after = (advice(samples(days, memory=lambda at: GI + at * 1000)).target.bytes for days in (4, 4.01))
+
+    assert after >= before
 
 
 histories = st.lists(
@@ -154,12 +182,12 @@ def test_a_checkpoint_gives_the_same_advice_and_goes_on_in_the_same_way(events, 
     kept = advisor.new_history()
     for at, millicores, size, is_kill in events:
         kept.add_kill(size, at=START + at) if is_kill else kept.add(millicores, size, at=START + at, seconds=1900)
-    text = checkpoint.encode({"app": kept}, selector="a=b", imported=True)
+    text = checkpoint.encode({"app": kept}, selector="a=b", imported="abc")
     restored, selector, imported = checkpoint.decode(text, advisor.scale, now=START + 40 * DAY)
     for each in (kept, restored["app"]):
         each.add(500, GI, at=START + 41 * DAY, seconds=60)
 
-    assert (selector, imported) == ("a=b", True)
+    assert (selector, imported) == ("a=b", "abc")
     assert advisor.advise(restored["app"]).target.bytes == advisor.advise(kept).target.bytes
     assert advisor.advise(restored["app"]).target.millicores == pytest.approx(
         advisor.advise(kept).target.millicores, 0.01
@@ -168,7 +196,7 @@ def test_a_checkpoint_gives_the_same_advice_and_goes_on_in_the_same_way(events, 
 
 VERSION_1 = {
     "version": 1,
-    "imported": True,
+    "imported": "abc",
     "containers": {
         "app": {
             "seenSeconds": 172800.0,
@@ -176,6 +204,7 @@ VERSION_1 = {
             "cpu": {"36": 2880.0},
             "peaks": {"19999": GI, "20000": GI},
             "kills": {"20000": 2 * GI},
+            "killedAt": float(START),
             "usual": [1000.0] * 24,
             "hour": [480000, 60000.0, 60.0, 60.0, 2000.0, 2000.0],
         }
@@ -187,7 +216,7 @@ def test_version_1_opens():
     restored, _, _ = checkpoint.decode(json.dumps(VERSION_1), OURS.scale, now=START)
 
     assert OURS.advise(restored["app"]).original == Amounts(1010, 2 * GI)
-    assert json.loads(checkpoint.encode(restored, selector="", imported=True)) == VERSION_1
+    assert json.loads(checkpoint.encode(restored, selector="", imported="abc")) == VERSION_1
 
 
 @pytest.mark.parametrize(

@@ -161,7 +161,7 @@ LARGE = {"cpu": "4", "memory": "1Gi"}
         pytest.param(
             container(limits=LARGE),
             {QOS: "LSR"},
-            dict.fromkeys(("requests", "limits"), WANTED | {"cpu": "2"}),
+            {"requests": WANTED | {"cpu": "2"}, "limits": LARGE | {"cpu": "2"}},
             "cpu limit of app changes to 2",
             id="a pinned pod keeps whole cores",
         ),
@@ -175,9 +175,17 @@ def test_a_patch(given, labels, resources, remark):
     assert remark in " ".join(remarks) if remark else not remarks
 
 
+def test_pods_that_a_profile_pins_get_whole_cores_too():
+    patch, _ = patch_for(advised(container()), {"shop/Deployment/web"})
+
+    assert patch["spec"]["template"]["spec"]["containers"][0]["resources"]["requests"]["cpu"] == "2"
+
+
 def test_a_patch_restates_what_has_no_advice_and_leaves_out_an_injected_container():
     advice = dict.fromkeys(("proxy", "injected"), WANTED)
-    found = advised(container(requests=LARGE), advice=advice, initContainers=[container("proxy", sidecar=True)])
+    found = advised(
+        container(requests=LARGE), advice=advice, initContainers=[container("once"), container("proxy", sidecar=True)]
+    )
 
     patch, (remark,) = patch_for(found)
 

@@ -122,7 +122,7 @@ def test_an_import_replaces_a_shorter_history_but_keeps_its_peaks_and_kills(book
     longer = Advisor().new_history()
     longer.add(100, MI, at=NOW, seconds=300)
 
-    book.adopt(subject, {"app": longer})
+    book.adopt(subject, {"app": longer}, "source")
 
     found = Advisor().advise(subject.histories["app"])
     assert (found.seen_seconds, found.use.bytes, "OOM kill" in found.message) == (300, GI, True)
@@ -157,6 +157,11 @@ def published(shown, now=NOW):
 )
 def test_what_is_worth_a_write(now, new, is_news):
     assert new.is_news_to(published(verdict()), now=now) == is_news
+
+
+def test_another_fault_is_news():
+    assert Verdict(fault="this").is_news_to(published(Verdict(fault="that")), now=NOW)
+    assert not Verdict(fault="that").is_news_to(published(Verdict(fault="that")), now=NOW)
 
 
 def test_a_condition_keeps_its_time_until_it_changes():

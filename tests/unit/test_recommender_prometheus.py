@@ -101,6 +101,7 @@ def test_the_past_is_fetched_undistorted_and_failures_name_their_cause(server, t
         ("Deployment", "a.b", "a.b-5d8c7b9f4-bcdfg", True),
         ("Deployment", "a.b", "axb-5d8c7b9f4-bcdfg", False),
         ("Deployment", "web", "web-db-0", False),
+        ("Deployment", "shop", "shop-db-x7k2p", False),
         ("StatefulSet", "db", "db-12", True),
         ("DaemonSet", "web", "web-5d8c7b9f4-bcdfg", False),
         ("Deployment", "n" * 47, "present", True),
