@@ -7,7 +7,7 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
 .PHONY: demo test test-unit test-cluster test-strict test-faults test-placement test-leadership test-agent \
-	test-migration test-descheduling test-hardware test-recommender test-vela test-full bench lint generate image clean
+	test-migration test-descheduling test-hardware test-recommender test-vela test-full prometheus bench lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
@@ -59,9 +59,12 @@ test-agent: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela -- $(BIN)/pytest -v tests/cluster/long
 
 # Advice on real pods, with a real Prometheus, through a rollout and a change of leader.
-test-recommender: .venv/installed-dev
+test-recommender: prometheus
 	$(BIN)/koordctl sandbox run --no-vela --set recommender.floors.memory=16Mi \
 		--set recommender.prometheusURL=http://10.77.0.1:9090 -- $(BIN)/pytest -v tests/cluster/recommender
+
+prometheus: .venv/installed-dev
+	@$(BIN)/python -m tests.prometheus
 
 # These are skipped unless vela and vela-core are on PATH.
 test-vela: .venv/installed-dev

@@ -67,3 +67,7 @@ def serving(folder, address, config=None, *flags):
 def ask(url, path, **form):
     with _open(f"{url}/api/v1/{path}?{urlencode(form)}", timeout=30) as answer:
         return json.load(answer)["data"]
+
+
+if __name__ == "__main__":  # A sandbox has no outside network, so it must be fetched beforehand.
+    _program("prometheus")
