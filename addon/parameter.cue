@@ -213,6 +213,24 @@ parameter: close({
 		// +usage=Labels by which your Prometheus selects it
 		labels?: {[string]: string | bool | int}
 	})
+
+	// +usage=A Grafana dashboard, in a ConfigMap for Grafana's sidecar
+	dashboard: close({
+		// +usage=Whether to create it
+		enabled: *false | bool
+		// +usage=Labels by which the sidecar selects it, laid over the default of grafana_dashboard=1
+		labels?: {[string]: string | bool | int}
+		// +usage=A namespace that the sidecar watches. It must exist. Empty means the addon's
+		namespace: *"" | =~"^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$"
+	})
+
+	// +usage=Alert rules, in a PrometheusRule for the Prometheus Operator
+	alerts: close({
+		// +usage=Whether to create it. Its CRD must be installed
+		enabled: *false | bool
+		// +usage=Labels by which your Prometheus selects it
+		labels?: {[string]: string | bool | int}
+	})
 })
 
 #Scoring: {
