@@ -1,5 +1,6 @@
 """Results go to standard output; progress and warnings to standard error."""
 
+import locale
 import sys
 import time
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -8,10 +9,18 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
+# The fields of Amounts, each with the size and the name of the unit that people read it in.
+RESOURCES = (("millicores", 1000, "cores"), ("bytes", 2**30, "GiB"))
+
 
 def console(*, stderr: bool = False) -> Console:
     """Takes text as text: no markup, emoji or wrapping."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def is_plain() -> bool:
+    """Whether the output cannot take block characters. Under LC_ALL=C, Python would write UTF-8 all the same."""
+    return not all(each.lower().startswith("utf") for each in (sys.stdout.encoding or "", locale.getencoding()))
 
 
 def printable(text: str) -> str:
@@ -58,3 +67,21 @@ def table(heads: Sequence[str], rows: Iterable[Sequence[str | Text]], *, right: 
             padded.append(Text.assemble(padding, cell) if position in right else Text.assemble(cell, padding))
         (joined := Text("  ").join(padded)).rstrip()
         yield joined
+
+
+def bar(share: float, width: int, colour: str, *, is_plain: bool) -> Text:
+    """It reads the same without colour."""
+    full, empty = "#." if is_plain else "█░"
+    filled = max(0, min(width, round(share * width)))
+    return Text.assemble((full * filled, colour), (empty * (width - filled), "dim"))
+
+
+def cut(line: Text, width: int, *, is_plain: bool) -> Text:
+    """To that many columns, with a mark if anything is lost."""
+    if is_plain and not line.plain.isascii():
+        line = Text(line.plain.encode("ascii", "backslashreplace").decode())
+    if line.cell_len <= width:
+        return line
+    mark, line = "..." if is_plain else "…", line.copy()
+    line.truncate(max(0, width - len(mark)))
+    return line.append(mark[:width])
