@@ -63,6 +63,15 @@ test-recommender: prometheus
 	$(BIN)/koordctl sandbox run --no-vela --set recommender.floors.memory=16Mi \
 		--set recommender.prometheusURL=http://10.77.0.1:9090 -- $(BIN)/pytest -v tests/cluster/recommender
 
+# The core of the cluster tests, on the oldest Kubernetes that is supported.
+test-oldest: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --kubernetes 1.25 --no-vela -- $(BIN)/pytest -q $(foreach part,the_loop admission \
+		validation manager protection reservations cleanup,tests/cluster/test_$(part).py)
+
+# The rights that a healthy cluster seldom needs.
+test-rights: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 0 --set descheduler.enabled=true -- $(BIN)/pytest -v tests/cluster/rights
+
 prometheus: .venv/installed-dev
 	@$(BIN)/python -m tests.prometheus
 

@@ -113,7 +113,8 @@ _scheduler: {
 			]},
 			{within: parameter.namespace, rules: [
 				{apiGroups: ["coordination.k8s.io"], resources: ["leases"], verbs: ["create"]},
-				{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [lease.id, extenderLease.id], verbs: ["get", "list", "watch", "patch", "update"]},
+				{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [lease.id], verbs: ["get", "list", "watch", "update"]},
+				{apiGroups: ["coordination.k8s.io"], resources: ["leases"], resourceNames: [extenderLease.id], verbs: ["get", "list", "watch", "patch"]},
 				// Probes and placeholders.
 				{apiGroups: [""], resources: ["pods"], verbs: ["create"]},
 			]},

@@ -22,10 +22,10 @@ _webhook: {
 				{apiGroups: ["config.koordinator.sh"], resources: ["clustercolocationprofiles"], verbs: ["list", "watch"]},
 				{apiGroups: [""], resources: ["namespaces"], verbs: _read},
 				{apiGroups: ["scheduling.k8s.io"], resources: ["priorityclasses"], verbs: _read},
-				{
+				for kind, name in {mutating: _mutating, validating: _validating} {
 					apiGroups: ["admissionregistration.k8s.io"]
-					resources: ["mutatingwebhookconfigurations", "validatingwebhookconfigurations"]
-					resourceNames: [_mutating, _validating]
+					resources: ["\(kind)webhookconfigurations"]
+					resourceNames: [name]
 					verbs: ["list", "watch", "patch"]
 				},
 				// To see whether a node matches two entries of one setting.

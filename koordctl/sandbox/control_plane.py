@@ -91,6 +91,7 @@ class ControlPlane:
         self._processes.start(
             "etcd",
             [
+                *("sh", "-c", 'rm -f localhost:2379 localhost:2380; exec "$@"', "sh"),  # As a killed one leaves them.
                 *("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--logger=zap"),
                 *(f"--listen-client-urls={store}", f"--advertise-client-urls={store}"),
                 *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),

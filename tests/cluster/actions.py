@@ -5,8 +5,10 @@ import os
 import signal
 import uuid
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from koord.api import quantity
@@ -18,6 +20,17 @@ FAST_REPORTS = '{"metricReportIntervalSeconds": 5}'
 MUTATING = "mutatingwebhookconfiguration/koordinator-mutating-webhook-configuration"
 VALIDATING = "validatingwebhookconfiguration/koordinator-validating-webhook-configuration"
 IS_V2 = Path("/sys/fs/cgroup/cgroup.controllers").exists()
+
+
+@cache
+def kubernetes_minor():
+    return int(json.loads(kubectl("get", "--raw", "/version").stdout)["minor"])
+
+
+def since(minor, feature):
+    """For what older versions of Kubernetes do not have."""
+    if kubernetes_minor() < minor:
+        pytest.skip(f"{feature} came with Kubernetes 1.{minor}")
 
 
 def apply(*objects):

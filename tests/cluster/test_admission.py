@@ -10,7 +10,7 @@ import pytest
 from certs import issue
 from scripts import generate
 from tests.builders import BATCH_CPU, QOS, batch, container, pod_in, raw_profile
-from tests.cluster.actions import MUTATING, OURS, admitted, apply, dry_create, events, fetch, our_pods
+from tests.cluster.actions import MUTATING, OURS, admitted, apply, dry_create, events, fetch, our_pods, since
 from tests.support import eventually, get, kubectl
 
 NATIVE = container(requests={"cpu": "250m"}, limits={"cpu": "1"})
@@ -157,4 +157,5 @@ def test_a_deleted_secret_is_replaced_and_no_pod_is_missed(namespace, profile):
 
 
 def test_the_pod_schema_is_current(client):
+    since(34, "This schema")
     assert generate.POD_SCHEMA.read_text() == generate.pod_schema(client), "run make generate"

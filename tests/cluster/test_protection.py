@@ -7,7 +7,7 @@ import pytest
 
 from koord.api.cpuset import parse_cpuset
 from tests.builders import BE, EXAMPLES, QOS, batch, container, pod_in
-from tests.cluster.actions import OURS, apply, events, features, fetch, our_pods, running_pod, tier_file
+from tests.cluster.actions import OURS, apply, events, features, fetch, our_pods, running_pod, since, tier_file
 from tests.support import eventually, get, koordctl, kubectl
 
 pytestmark = pytest.mark.real_nodes
@@ -101,6 +101,7 @@ def test_a_throttled_service_bursts_can_still_be_resized_and_a_bad_annotation_ge
     assert "CPUBurst: raised from 100m to 150m" in koordctl("explain", "pod", "bursty", "-n", namespace).stdout
     assert any("container_scaled_cfs_burst_us{" in line and line.endswith(" 15000.0") for line in scrape().splitlines())
 
+    since(33, "Resizing")
     smaller = {"spec": {"containers": [{"name": "app", "resources": {"limits": {"cpu": "40m"}}}]}}
     kubectl("patch", "pod/bursty", "-n", namespace, "--subresource=resize", "-p", json.dumps(smaller))
     eventually(lambda: (row := quota(namespace, "bursty")) and row["applied"].split()[0] == "6000", 100)

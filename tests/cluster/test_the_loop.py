@@ -18,6 +18,7 @@ from tests.cluster.actions import (
     our_pods,
     restart,
     running_pod,
+    since,
     webhook_replicas_agree,
 )
 from tests.support import eventually, get, koordctl, kubectl, run
@@ -104,6 +105,7 @@ def test_a_deployment_labelled_be_runs_within_its_batch_limits(lending, namespac
 
 @pytest.mark.real_nodes
 def test_sidecars_and_init_containers_get_their_limits(lending, namespace):
+    since(29, "Sidecars")
     kubectl("apply", "-n", namespace, "-f", MANIFESTS / "batch-sidecar.yaml")
 
     def initializing():

@@ -8,7 +8,7 @@ from koord.api.pod import Pod
 from koord.kube.client import Client, path_of
 from koord.kube.errors import ApiError
 from tests.builders import BE, container, pod_in, raw_profile
-from tests.cluster.actions import OURS, admitted, apply, dry_create, metric, unchecked
+from tests.cluster.actions import OURS, admitted, apply, dry_create, metric, since, unchecked
 from tests.pod_rules import BOUND_EDITS, EDITS, LENT, NEW_PODS, cores
 from tests.support import eventually, kubectl
 
@@ -28,6 +28,8 @@ def refusal(action):
 @pytest.mark.parametrize("case", NEW_PODS)
 def test_a_new_pod(client, case):
     pod, cause = NEW_PODS[case]
+    if "sidecar" in case:
+        since(29, "Sidecars")
     body = pod | {"metadata": pod["metadata"] | {"namespace": "default"}}
 
     message = refusal(lambda: Client(client.transport, dry_run=True).create(Pod, body))
@@ -39,7 +41,7 @@ def test_a_new_pod(client, case):
 @pytest.mark.parametrize("case", EDITS)
 def test_an_edit(client, case):
     labels, patch, cause = EDITS[case]
-    pod = client.create(Pod, pod_in("default", name="edited", labels=labels, **WAITING))
+    pod = client.create(Pod, pod_in("default", name="edited", labels=labels, schedulerName="none", **WAITING))
 
     message = refusal(lambda: client.patch(pod, {"metadata": patch}))
 
@@ -52,6 +54,8 @@ def test_an_edit(client, case):
 def test_an_edit_once_it_is_bound(client, case):
     """No scheduler has that name, and no kubelet that node."""
     asked, given, patch, cause = BOUND_EDITS[case]
+    if "spec" in patch:
+        since(33, "Resizing")
     app, fields = cores("2", limits={"cpu": "4"}), {"schedulerName": "none", "terminationGracePeriodSeconds": 0}
     pod = client.create(Pod, pod_in("default", app, name="bound", annotations=asked, **fields))
     binding = {"metadata": {"name": "bound", "annotations": given}, "target": {"name": "nowhere"}}
@@ -79,6 +83,7 @@ def test_f11_a_pod_that_got_in_can_lose_its_finalizer_and_be_relabelled(client, 
 
 @pytest.mark.real_nodes
 def test_a_pod_that_no_rule_concerns_costs_one_call_and_its_edits_none(client, namespace, profile):
+    since(28, "matchConditions")
     profile(selector={"matchExpressions": [{"key": "plain", "operator": "DoesNotExist"}]}, qosClass="BE")
 
     def calls():

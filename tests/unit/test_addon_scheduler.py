@@ -175,7 +175,8 @@ def test_it_may_create_pods_only_at_home_and_cannot_edit_a_reservation(default):
     }
     assert default.rights("Role") == {
         ("leases",): {"create"},
-        ("leases", "koord-scheduler", LEASE_NAME): {"get", "list", "watch", "patch", "update"},
+        ("leases", "koord-scheduler"): {"get", "list", "watch", "update"},
+        ("leases", LEASE_NAME): {"get", "list", "watch", "patch"},
         ("pods",): {"create"},
     }
 
