@@ -1,28 +1,45 @@
-"""Rewrites the generated files: the CRDs from the types and, in a sandbox, the Pod schema from the API server."""
+"""Rewrites the generated files: the CRDs and the reference from the types and, in a sandbox, the Pod schema."""
 
 import json
 import os
+from functools import cache
 from pathlib import Path
 
 from koord.api import crd
-from koord.api.meta import Json
+from koord.api.meta import Json, Object
 from koord.api.recommendation import AckRecommendation
 from koord.kube.client import Client
 from koord.kube.transport import Transport
 from koordctl import yaml_text
+from scripts import fields, reference
 
 ROOT = Path(__file__).resolve().parents[1]
 POD_SCHEMA = ROOT / "koord/admission/pod_schema.json"
 _SCALAR_TYPES = {"Quantity": "Quantity", "IntOrString": "IntOrString", "Time": "any", "FieldsV1": "any"}
 
 
+@cache
+def definitions() -> dict[str, tuple[type[Object], Json]]:
+    """Each custom kind and its CRD, by the name of its files."""
+    found = {}
+    for kind in crd.CUSTOM_KINDS:
+        definition = crd.definition(kind)
+        for struct, version in zip(crd.versions_of(kind), definition["spec"]["versions"], strict=True):
+            fields.describe(version["schema"]["openAPIV3Schema"], struct)
+        found["ack-" * (kind is AckRecommendation) + kind.KIND.plural] = kind, definition
+    return found
+
+
 def crd_files() -> dict[Path, str]:
     header = "# Generated from koord/api by `make generate`.\n"
     return {
-        ROOT / "addon/resources/crds" / f"{'ack-' * (kind is AckRecommendation)}{kind.KIND.plural}.yaml": header
-        + yaml_text.dump_documents([crd.definition(kind)])
-        for kind in crd.CUSTOM_KINDS
+        ROOT / f"addon/resources/crds/{name}.yaml": header + yaml_text.dump_documents([definition])
+        for name, (_, definition) in definitions().items()
     }
+
+
+def reference_files() -> dict[Path, str]:
+    return {ROOT / "docs" / path: text for path, text in reference.pages(definitions()).items()}
 
 
 def pod_schema(client: Client) -> str:
@@ -50,7 +67,7 @@ def pod_schema(client: Client) -> str:
 
 
 if __name__ == "__main__":
-    for path, text in crd_files().items():
+    for path, text in (crd_files() | reference_files()).items():
         path.write_text(text)
     if "KOORD_SANDBOX" in os.environ:
         POD_SCHEMA.write_text(pod_schema(Client(Transport(agent="generate"))))

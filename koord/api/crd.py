@@ -1,94 +1,12 @@
-"""CustomResourceDefinitions, generated from the types."""
+"""CustomResourceDefinitions, generated from the types. scripts/fields.py adds the fields' descriptions."""
 
 import msgspec
 
-from koord.api.cgroups import Cgroups
-from koord.api.device import Device
+from koord.api.columns import COLUMNS
 from koord.api.meta import Json, Object
-from koord.api.migration import PodMigrationJob
-from koord.api.nodemetric import NodeMetric
-from koord.api.nodeslo import NodeSLO
-from koord.api.profile import ClusterColocationProfile
-from koord.api.recommendation import AckRecommendation, Recommendation, RecommendationCheckpoint, RecommendationProfile
-from koord.api.reservation import Reservation
 from koord.api.topology import NodeResourceTopology, NodeResourceTopologyV1alpha2
 
-_AGE = ("Age", "date", ".metadata.creationTimestamp")
-_CONFIDENCE = ("History", "string", '.status.conditions[?(@.type=="LowConfidence")].reason')
-# Each custom kind, with its columns for `kubectl get`.
-CUSTOM_KINDS: dict[type[Object], list[tuple[str, str, str]]] = {
-    ClusterColocationProfile: [
-        ("QoS", "string", ".spec.qosClass"),
-        ("Priority", "string", ".spec.priorityClassName"),
-        ("Scheduler", "string", ".spec.schedulerName"),
-        _AGE,
-    ],
-    NodeMetric: [
-        ("CPU", "string", ".status.nodeMetric.nodeUsage.resources.cpu"),
-        ("Memory", "string", ".status.nodeMetric.nodeUsage.resources.memory"),
-        ("Reported", "date", ".status.updateTime"),
-        _AGE,
-    ],
-    NodeSLO: [
-        ("Thresholds", "boolean", ".spec.resourceUsedThresholdWithBE.enable"),
-        ("Burst", "string", ".spec.cpuBurstStrategy.policy"),
-        _AGE,
-    ],
-    Cgroups: [
-        ("Phase", "string", ".status.phase"),
-        ("Matched", "integer", ".status.matchedPods"),
-        ("Applied", "integer", ".status.appliedPods"),
-        _AGE,
-        ("Message", "string", ".status.message"),
-    ],
-    Reservation: [
-        ("Phase", "string", ".status.phase"),
-        _AGE,
-        ("Node", "string", ".status.nodeName"),
-        ("TTL", "string", ".spec.ttl"),
-        ("Expires", "string", ".spec.expires"),
-    ],
-    PodMigrationJob: [
-        ("Phase", "string", ".status.phase"),
-        ("Status", "string", ".status.status"),
-        _AGE,
-        ("Node", "string", ".status.nodeName"),
-        ("PodNamespace", "string", ".spec.podRef.namespace"),
-        ("Pod", "string", ".spec.podRef.name"),
-        ("NewPod", "string", ".status.podRef.name"),
-        ("Reason", "string", ".status.reason"),
-    ],
-    NodeResourceTopology: [("Policy", "string", ".topologyPolicies[0]"), _AGE],
-    Device: [_AGE],
-    RecommendationProfile: [
-        ("Kinds", "string", ".spec.controllerKind"),
-        ("Namespaces", "string", ".spec.enabledNamespaces"),
-        _AGE,
-    ],
-    AckRecommendation: [
-        ("Kind", "string", ".spec.workloadRef.kind"),
-        ("Workload", "string", ".spec.workloadRef.name"),
-        ("CPU", "string", ".status.recommendResources.containerRecommendations[0].target.cpu"),
-        ("Memory", "string", ".status.recommendResources.containerRecommendations[0].target.memory"),
-        _CONFIDENCE,
-        _AGE,
-    ],
-    Recommendation: [
-        _AGE,
-        ("Type", "string", ".spec.target.type"),
-        ("Kind", "string", ".spec.target.workload.kind"),
-        ("Name", "string", ".spec.target.workload.name"),
-        ("LastUpdateTime", "date", ".status.updateTime"),
-        ("CPU", "string", ".status.podStatus.containerStatuses[0].resources.cpu"),
-        ("Memory", "string", ".status.podStatus.containerStatuses[0].resources.memory"),
-        _CONFIDENCE,
-    ],
-    RecommendationCheckpoint: [
-        ("Kind", "string", ".metadata.ownerReferences[0].kind"),
-        ("Owner", "string", ".metadata.ownerReferences[0].name"),
-        _AGE,
-    ],
-}
+CUSTOM_KINDS = tuple(COLUMNS)
 # Other projects install this CRD too, so ours serves all that theirs does, and stores the same version.
 _LATER_VERSIONS: dict[type[Object], tuple[type[Object], ...]] = {NodeResourceTopology: (NodeResourceTopologyV1alpha2,)}
 # The API server demands this of a kind in one of Kubernetes' own groups.
@@ -141,10 +59,15 @@ def _version(custom: type[Object], columns: list[Json], *, is_stored: bool) -> J
     }
 
 
+def versions_of(custom: type[Object]) -> tuple[type[Object], ...]:
+    """The last one is stored."""
+    return custom, *_LATER_VERSIONS.get(custom, ())
+
+
 def definition(custom: type[Object]) -> Json:
-    kind, versions = custom.KIND, (custom, *_LATER_VERSIONS.get(custom, ()))
+    kind, versions = custom.KIND, versions_of(custom)
     group = kind.api_version.partition("/")[0]
-    columns = [{"name": name, "type": type_, "jsonPath": path} for name, type_, path in CUSTOM_KINDS[custom]]
+    columns = [each.as_json() for each in COLUMNS[custom]]
     approval = {"annotations": {"api-approved.kubernetes.io": _APPROVALS[group]}} if group in _APPROVALS else {}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

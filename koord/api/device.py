@@ -1,8 +1,6 @@
 """Device: a node's GPUs and other devices, one by one."""
 
-from typing import Annotated
-
-from msgspec import Meta, field
+from msgspec import field
 
 from koord.api import names
 from koord.api.meta import Kind, Object, Struct, decode
@@ -19,57 +17,90 @@ PUBLISHED = names.NODE_PREFIX + "device-resources"
 
 
 class DeviceTopology(Struct, frozen=True, kw_only=True):
+    """Where it is attached. Pods get devices that are close to each other and to their CPUs."""
+
     socket_id: int = field(name="socketID")
-    node_id: Annotated[int, Meta(description="Its NUMA node, or -1.")] = field(name="nodeID")
-    pcie_id: Annotated[str, Meta(description="The PCIe switch that it is under.")] = field(name="pcieID")
+    """Its CPU socket, or -1 if that is not known. No effect on placement."""
+    node_id: int = field(name="nodeID")
+    """Its NUMA node, or -1 if that is not known."""
+    pcie_id: str = field(name="pcieID")
+    """The topmost PCIe switch above it, or else its root complex."""
     bus_id: str = field(default="", name="busID")
+    """Its own PCI address, such as 0000:3b:00.0."""
 
 
 class VirtualFunction(Struct, frozen=True, kw_only=True):
     minor: int
+    """Its number."""
     bus_id: str = field(default="", name="busID")
+    """Its PCI address."""
 
 
 class VirtualFunctions(Struct, frozen=True, kw_only=True):
     labels: dict[str, str] = {}
+    """What the vfSelector in a pod's device-allocate-hint chooses the group by."""
     vfs: tuple[VirtualFunction, ...] = ()
+    """The functions. Each goes to one pod."""
 
 
 class DeviceCondition(Condition, frozen=True, kw_only=True):
     observed_generation: int = 0
+    """No effect."""
 
 
 class DeviceInfo(Struct, frozen=True, kw_only=True):
-    type: Annotated[str, Meta(description="gpu, rdma or fpga.")] = ""
+    type: str = ""
+    """gpu, rdma or fpga. The scheduler ignores any other."""
     id: str = ""
+    """Its identifier, unique within its type. For a GPU it is the UUID, which the container gets."""
     minor: int | None = None
+    """Its number, unique within its type: the N of /dev/nvidiaN. The scheduler ignores a device with none."""
     module_id: int | None = field(default=None, name="moduleID")
+    """No effect."""
     labels: dict[str, str] = {}
-    health: Annotated[bool, Meta(description="Whether it may be given to pods.")] = False
+    """What the selector in a pod's device-allocate-hint chooses it by."""
+    health: bool = False
+    """Whether it may be given to pods, and counts in the node's totals. Default false."""
     resources: ResourceList = {}
+    """What it offers, under koordinator.sh/: gpu-memory in bytes, and gpu-core, gpu-memory-ratio, rdma or fpga in
+    percent."""
     topology: DeviceTopology | None = None
     vf_groups: tuple[VirtualFunctions, ...] = ()
+    """Its virtual functions, in groups."""
     conditions: tuple[DeviceCondition, ...] = ()
+    """The agent keeps Healthy, with the reason Xid and a number, Lost, MIGEnabled or DriverDown if it is not."""
 
 
 class DeviceSpec(Struct, frozen=True, kw_only=True):
+    """The agent writes the NVIDIA GPUs, and keeps entries of other types."""
+
     devices: tuple[DeviceInfo, ...] = ()
+    """One entry for each device. The scheduler reads the first 256."""
 
 
 class _Entry(Struct, frozen=True, kw_only=True):
     name: str = ""
+    """The pod's name."""
     namespace: str = ""
+    """The pod's namespace."""
     uuid: str = ""
+    """The pod's UID."""
     minors: tuple[int, ...] = ()
+    """The devices that it holds."""
 
 
 class _Allocations(Struct, frozen=True, kw_only=True):
     type: str = ""
+    """The type of device."""
     entries: tuple[_Entry, ...] = ()
+    """One for each pod."""
 
 
 class DeviceStatus(Struct, frozen=True, kw_only=True):
-    allocations: Annotated[tuple[_Allocations, ...], Meta(description="Unused: each pod has its own.")] = ()
+    """Never written."""
+
+    allocations: tuple[_Allocations, ...] = ()
+    """Never written: each pod's annotation device-allocated says what it holds."""
 
 
 class Device(Object, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """The base of every API type.
 
 Types are slim: they hold the fields that we read, and drop the rest. Never write one back whole; patch.
+In a custom kind, the string under a field is what `kubectl explain` and the reference say of it (`make generate`).
 """
 
 from datetime import datetime

@@ -14,33 +14,32 @@ Strings = dict[str, str]
 class ProfileSpec(Struct, frozen=True, kw_only=True):
     """Which new pods to change, and how. Profiles apply in name order."""
 
-    namespace_selector: Annotated[
-        LabelSelector, Meta(description="Namespaces whose pods may match. Absent or empty matches all.")
-    ] = LabelSelector()
-    selector: Annotated[
-        LabelSelector | None, Meta(description="Pods that match, by their labels. Absent or empty matches all.")
-    ] = None
-    probability: Annotated[
-        int | str, Meta(description='Percent of matching pods to change, as 30 or "30%". The default is 100.')
-    ] = 100
-    labels: Annotated[Strings, Meta(description="Labels to set on the pod.")] = {}
-    annotations: Annotated[Strings, Meta(description="Annotations to set on the pod.")] = {}
-    label_keys_mapping: Annotated[Strings, Meta(description="Labels to copy, from source key to target key.")] = {}
-    annotation_keys_mapping: Annotated[
-        Strings, Meta(description="Annotations to copy, from source key to target key.")
-    ] = {}
-    label_suffixes: Annotated[
-        Strings, Meta(description="Text to append to the value of each of these labels that the pod has.")
-    ] = {}
-    scheduler_name: Annotated[str, Meta(description="The scheduler that places the pod.")] = ""
-    qos_class: Annotated[QoS, Meta(description="The value for the label koordinator.sh/qosClass.")] | None = None
-    priority_class_name: Annotated[
-        str, Meta(description="An existing PriorityClass. In the batch or mid band, CPU and memory are translated.")
-    ] = ""
-    koordinator_priority: (
-        Annotated[int, Meta(ge=-(2**31), le=2**31 - 1, description="The label koordinator.sh/priority.")] | None
-    ) = None
-    patch: Annotated[Any, Meta(description="A strategic merge patch for the whole pod, applied last.")] = None
+    namespace_selector: LabelSelector = LabelSelector()
+    """Namespaces whose pods may match. Absent or empty matches all."""
+    selector: LabelSelector | None = None
+    """Pods that match, by their labels. Absent or empty matches all."""
+    probability: int | str = 100
+    """Percent of matching pods to change, from 0 to 100, as 30 or "30%". Default 100."""
+    labels: Strings = {}
+    """Labels to set on the pod, over any that it has."""
+    annotations: Strings = {}
+    """Annotations to set on the pod, over any that it has."""
+    label_keys_mapping: Strings = {}
+    """Labels to copy, from source key to target key. A missing source is skipped."""
+    annotation_keys_mapping: Strings = {}
+    """Annotations to copy, from source key to target key. A missing source is skipped."""
+    label_suffixes: Strings = {}
+    """Text to append to the value of each of these labels that the pod has."""
+    scheduler_name: str = ""
+    """The scheduler that places the pod, such as koord-scheduler. Default: the pod's own."""
+    qos_class: QoS | None = None
+    """The label koordinator.sh/qosClass: LSE, LSR, LS, BE or SYSTEM. Batch pods are BE."""
+    priority_class_name: str = ""
+    """An existing PriorityClass, such as koord-batch. In the batch or mid band, CPU and memory are translated."""
+    koordinator_priority: Annotated[int, Meta(ge=-(2**31), le=2**31 - 1)] | None = None
+    """The label koordinator.sh/priority, which ranks pods of one priority for eviction. The lowest goes first."""
+    patch: Any = None
+    """A strategic merge patch for the whole pod, applied last."""
 
 
 class ProfileStatus(Struct, frozen=True, kw_only=True):

@@ -1,8 +1,6 @@
 """Advice on requests: ACK's two kinds, Koordinator's Recommendation, and our checkpoint."""
 
-from typing import Annotated, Literal
-
-from msgspec import Meta
+from typing import Literal
 
 from koord.api.meta import Kind, Object, Struct
 from koord.api.quantity import ResourceList
@@ -14,12 +12,10 @@ LABEL_PREFIX = "alpha.alibabacloud.com/recommendation-workload-"
 
 
 class ProfileSpec(Struct, frozen=True, kw_only=True):
-    controller_kind: Annotated[
-        tuple[Literal["Deployment", "StatefulSet", "DaemonSet"], ...], Meta(description="The kinds to advise on.")
-    ] = ()
-    enabled_namespaces: Annotated[
-        tuple[str, ...], Meta(description="The namespaces to advise in. `*` stands for all.")
-    ] = ()
+    controller_kind: tuple[Literal["Deployment", "StatefulSet", "DaemonSet"], ...] = ()
+    """The kinds to advise on: Deployment, StatefulSet and DaemonSet. Default: none."""
+    enabled_namespaces: tuple[str, ...] = ()
+    """The namespaces to advise in. `*` stands for all. Default: none."""
 
 
 class RecommendationProfile(Object, frozen=True, kw_only=True):
@@ -27,7 +23,8 @@ class RecommendationProfile(Object, frozen=True, kw_only=True):
 
     KIND = Kind(_ACK, "RecommendationProfile", "recommendationprofiles", namespaced=False)
 
-    spec: Annotated[ProfileSpec, Meta(description="A workload must match both lists.")] = ProfileSpec()
+    spec: ProfileSpec = ProfileSpec()
+    """A workload must match both lists."""
 
     def covers(self, kind: str, namespace: str) -> bool:
         namespaces = self.spec.enabled_namespaces
@@ -37,46 +34,61 @@ class RecommendationProfile(Object, frozen=True, kw_only=True):
 class WorkloadRef(Struct, frozen=True, kw_only=True):
     """A Deployment, StatefulSet or DaemonSet in the same namespace."""
 
-    api_version: Annotated[str, Meta(description="apps/v1.")] = ""
-    kind: Annotated[str, Meta(description="Deployment, StatefulSet or DaemonSet.")]
-    name: Annotated[str, Meta(description="Its name.")]
+    api_version: str = ""
+    """apps/v1. It need not be given."""
+    kind: str
+    """Deployment, StatefulSet or DaemonSet."""
+    name: str
+    """Its name."""
 
 
 class Condition(Struct, frozen=True, kw_only=True):
-    type: Annotated[str, Meta(description="LowConfidence, NoObjectsMatched, FetchingHistory or ConfigUnsupported.")]
-    status: Annotated[str, Meta(description="True or False.")]
-    reason: Annotated[str, Meta(description="A code for the cause.")] = ""
-    message: Annotated[str, Meta(description="The cause, in words.")] = ""
-    last_transition_time: Annotated[Time, Meta(description="When the status last changed.")] | None = None
-    observed_generation: Annotated[int, Meta(description="Not set.")] | None = None
+    type: str
+    """LowConfidence, NoObjectsMatched, FetchingHistory or ConfigUnsupported."""
+    status: str
+    """True or False."""
+    reason: str = ""
+    """A code for the cause."""
+    message: str = ""
+    """The cause, in words."""
+    last_transition_time: Time | None = None
+    """When the status last changed."""
+    observed_generation: int | None = None
+    """Never written."""
 
 
 class _Explained(Struct, frozen=True, kw_only=True):
-    container_name: Annotated[str, Meta(description="The container, in every replica.")] = ""
-    usage: Annotated[ResourceList, Meta(description="Its mean CPU and peak memory.")] = {}
-    message: Annotated[str, Meta(description="How the advice came about.")] = ""
+    container_name: str = ""
+    """The container, in every replica."""
+    usage: ResourceList = {}
+    """Its mean cpu and peak memory, as quantities."""
+    message: str = ""
+    """How the advice came about."""
 
 
 class _Status(Struct, frozen=True, kw_only=True):
-    update_time: Annotated[Time, Meta(description="When this was last written.")] | None = None
-    conditions: Annotated[tuple[Condition, ...], Meta(description="How far the advice can be trusted.")] = ()
+    update_time: Time | None = None
+    """When this was last written."""
+    conditions: tuple[Condition, ...] = ()
+    """How far the advice can be trusted."""
 
 
 class ContainerRecommendation(_Explained, frozen=True, kw_only=True):
-    target: Annotated[ResourceList, Meta(description="What it should request.")] = {}
-    original_target: Annotated[ResourceList, Meta(description="The same, before margins and floors.")] = {}
+    target: ResourceList = {}
+    """The cpu and memory that it should request."""
+    original_target: ResourceList = {}
+    """The target before margins and floors."""
 
 
 class RecommendResources(Struct, frozen=True, kw_only=True):
     """The advice."""
 
-    container_recommendations: Annotated[
-        tuple[ContainerRecommendation, ...], Meta(description="For each container that has been measured.")
-    ] = ()
+    container_recommendations: tuple[ContainerRecommendation, ...] = ()
+    """For each container that has been measured."""
 
 
 class AckStatus(_Status, frozen=True, kw_only=True):
-    """The manager writes it."""
+    """The advice, and how far it can be trusted. The manager writes it."""
 
     recommend_resources: RecommendResources = RecommendResources()
 
@@ -101,7 +113,8 @@ class AckRecommendation(Object, frozen=True, kw_only=True):
 
 
 class ContainerStatus(_Explained, frozen=True, kw_only=True):
-    resources: Annotated[ResourceList, Meta(description="What it should request.")] = {}
+    resources: ResourceList = {}
+    """The cpu and memory that it should request."""
 
     @property
     def target(self) -> ResourceList:
@@ -111,13 +124,12 @@ class ContainerStatus(_Explained, frozen=True, kw_only=True):
 class PodStatus(Struct, frozen=True, kw_only=True):
     """The advice."""
 
-    container_statuses: Annotated[
-        tuple[ContainerStatus, ...], Meta(description="For each container that has been measured.")
-    ] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    """For each container that has been measured."""
 
 
 class RecommendationStatus(_Status, frozen=True, kw_only=True):
-    """The manager writes it."""
+    """The advice, and how far it can be trusted. The manager writes it."""
 
     pod_status: PodStatus = PodStatus()
 
@@ -129,9 +141,11 @@ class RecommendationStatus(_Status, frozen=True, kw_only=True):
 class Target(Struct, frozen=True, kw_only=True):
     """The pods to advise on."""
 
-    type: Annotated[str, Meta(description="workload or podSelector: which of those fields counts.")]
+    type: str
+    """workload or podSelector: which of those fields counts."""
     workload: WorkloadRef | None = None
-    pod_selector: Annotated[LabelSelector, Meta(description="Pods in the same namespace.")] | None = None
+    pod_selector: LabelSelector | None = None
+    """Pods of any kind in the same namespace. A change starts the history again."""
 
 
 class RecommendationSpec(Struct, frozen=True, kw_only=True):
@@ -154,5 +168,7 @@ class RecommendationCheckpoint(Object, frozen=True, kw_only=True):
 
     KIND = Kind(_ANALYSIS, "RecommendationCheckpoint", "recommendationcheckpoints", namespaced=True)
 
-    data: Annotated[str, Meta(description="JSON, whose key `version` gives its format.")] = ""
-    set_aside: Annotated[str, Meta(description="Earlier data that could not be read.")] = ""
+    data: str = ""
+    """JSON, whose key `version` gives its format."""
+    set_aside: str = ""
+    """Earlier data that could not be read."""

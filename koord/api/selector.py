@@ -3,9 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Annotated
-
-from msgspec import Meta
 
 from koord.api.meta import Struct
 
@@ -33,9 +30,12 @@ def label_problems(labels: Mapping[str, str]) -> Iterator[str]:
 
 
 class Requirement(Struct, frozen=True, kw_only=True):
-    key: Annotated[str, Meta(description="The label to test.")]
-    operator: Annotated[str, Meta(description="In, NotIn, Exists or DoesNotExist.")]
-    values: Annotated[tuple[str, ...], Meta(description="Required for In and NotIn, otherwise empty.")] = ()
+    key: str
+    """The label to test."""
+    operator: str
+    """In, NotIn, Exists or DoesNotExist."""
+    values: tuple[str, ...] = ()
+    """Required for In and NotIn, otherwise empty."""
 
     def problems(self) -> Iterator[str]:
         yield from key_problems(self.key)
@@ -76,8 +76,10 @@ def meets(labels: Mapping[str, str], tests: Iterable[Requirement]) -> bool:
 
 
 class LabelSelector(Struct, frozen=True, kw_only=True):
-    match_labels: Annotated[dict[str, str], Meta(description="Labels that must have these values.")] = {}
-    match_expressions: Annotated[tuple[Requirement, ...], Meta(description="Tests that must all hold.")] = ()
+    match_labels: dict[str, str] = {}
+    """Labels that must have these values."""
+    match_expressions: tuple[Requirement, ...] = ()
+    """Tests that must all hold."""
 
     @classmethod
     def parse(cls, text: str) -> "LabelSelector":

@@ -38,6 +38,18 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Container
+      type: string
+      jsonPath: .status.recommendResources.containerRecommendations[0].containerName
+      priority: 1
+    - name: Updated
+      type: date
+      jsonPath: .status.updateTime
+      priority: 1
+    - name: Problem
+      type: string
+      jsonPath: .status.conditions[?(@.status=="True")].message
+      priority: 1
     schema:
       openAPIV3Schema:
         description: What the containers of one workload should request. The manager makes it, as a RecommendationProfile
@@ -58,7 +70,7 @@ spec:
                 - name
                 properties:
                   apiVersion:
-                    description: apps/v1.
+                    description: apps/v1. It need not be given.
                     type: string
                   kind:
                     description: Deployment, StatefulSet or DaemonSet.
@@ -67,7 +79,7 @@ spec:
                     description: Its name.
                     type: string
           status:
-            description: The manager writes it.
+            description: The advice, and how far it can be trusted. The manager writes it.
             type: object
             properties:
               updateTime:
@@ -100,7 +112,7 @@ spec:
                       type: string
                       format: date-time
                     observedGeneration:
-                      description: Not set.
+                      description: Never written.
                       type: integer
               recommendResources:
                 description: The advice.
@@ -116,7 +128,7 @@ spec:
                           description: The container, in every replica.
                           type: string
                         usage:
-                          description: Its mean CPU and peak memory.
+                          description: Its mean cpu and peak memory, as quantities.
                           type: object
                           additionalProperties:
                             pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
@@ -128,7 +140,7 @@ spec:
                           description: How the advice came about.
                           type: string
                         target:
-                          description: What it should request.
+                          description: The cpu and memory that it should request.
                           type: object
                           additionalProperties:
                             pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
@@ -137,7 +149,7 @@ spec:
                             - type: string
                             x-kubernetes-int-or-string: true
                         originalTarget:
-                          description: The same, before margins and floors.
+                          description: The target before margins and floors.
                           type: object
                           additionalProperties:
                             pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$

@@ -33,6 +33,14 @@ spec:
     - name: Message
       type: string
       jsonPath: .status.message
+    - name: Pod
+      type: string
+      jsonPath: .spec.pod.name
+      priority: 1
+    - name: Deployment
+      type: string
+      jsonPath: .spec.deployment.name
+      priority: 1
     schema:
       openAPIV3Schema:
         description: Changes the limits of a pod's or a Deployment's containers while they run, until it is deleted.
@@ -41,14 +49,18 @@ spec:
           metadata:
             type: object
           spec:
+            description: What to change. It needs the addon's parameter liveChanges, and one of these fields.
             type: object
             properties:
               pod:
+                description: One pod.
                 type: object
                 required:
                 - name
                 properties:
                   containers:
+                    description: The containers to change. Each needs cpu, memory, cpuset-cpus or blkio. At most
+                      64.
                     type: array
                     maxItems: 64
                     items:
@@ -57,32 +69,35 @@ spec:
                       - name
                       properties:
                         name:
+                          description: The container's name in the pod.
                           type: string
                         cpu:
-                          description: Its CPU limit.
+                          description: Its CPU limit, such as 2 or 500m, and at least 10m. Its request stays.
                           pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           anyOf:
                           - type: integer
                           - type: string
                           x-kubernetes-int-or-string: true
                         memory:
-                          description: Its memory limit.
+                          description: Its memory limit, such as 4Gi. One below 1Mi or below its working set is
+                            refused.
                           pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           anyOf:
                           - type: integer
                           - type: string
                           x-kubernetes-int-or-string: true
                         cpuset-cpus:
-                          description: Its CPUs, such as 2-3.
+                          description: The CPUs that it runs on, such as 2-3. They are not kept free of other pods.
                           anyOf:
                           - type: integer
                           - type: string
                           x-kubernetes-int-or-string: true
                         blkio:
-                          description: Bytes or operations a second. Zero is no limit.
+                          description: Limits on its disk I/O. On cgroup v1 they miss buffered writes.
                           type: object
                           properties:
                             device_read_bps:
+                              description: Bytes read a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -95,12 +110,15 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                             device_write_bps:
+                              description: Bytes written a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -113,12 +131,15 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                             device_read_iops:
+                              description: Reads a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -131,12 +152,15 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                             device_write_iops:
+                              description: Writes a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -149,17 +173,22 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                   name:
+                    description: The name of the pod or the Deployment.
                     type: string
                   namespace:
-                    description: This object's own, unless it is in the addon's namespace.
+                    description: 'Default: this object''s own. Only an object in the addon''s namespace may name
+                      another.'
                     type: string
               pods:
+                description: Several pods. At most 64.
                 type: array
                 maxItems: 64
                 items:
@@ -168,6 +197,8 @@ spec:
                   - name
                   properties:
                     containers:
+                      description: The containers to change. Each needs cpu, memory, cpuset-cpus or blkio. At most
+                        64.
                       type: array
                       maxItems: 64
                       items:
@@ -176,32 +207,36 @@ spec:
                         - name
                         properties:
                           name:
+                            description: The container's name in the pod.
                             type: string
                           cpu:
-                            description: Its CPU limit.
+                            description: Its CPU limit, such as 2 or 500m, and at least 10m. Its request stays.
                             pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                             anyOf:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
                           memory:
-                            description: Its memory limit.
+                            description: Its memory limit, such as 4Gi. One below 1Mi or below its working set is
+                              refused.
                             pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                             anyOf:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
                           cpuset-cpus:
-                            description: Its CPUs, such as 2-3.
+                            description: The CPUs that it runs on, such as 2-3. They are not kept free of other
+                              pods.
                             anyOf:
                             - type: integer
                             - type: string
                             x-kubernetes-int-or-string: true
                           blkio:
-                            description: Bytes or operations a second. Zero is no limit.
+                            description: Limits on its disk I/O. On cgroup v1 they miss buffered writes.
                             type: object
                             properties:
                               device_read_bps:
+                                description: Bytes read a second, by disk. At most 64.
                                 type: array
                                 maxItems: 64
                                 items:
@@ -214,12 +249,15 @@ spec:
                                       description: Such as /dev/sda. A partition or a logical volume means its disks.
                                       type: string
                                     value:
+                                      description: The most in a second, such as 20Mi. 0 is no limit, and a rate
+                                        below the agent's floor is refused.
                                       pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                       anyOf:
                                       - type: integer
                                       - type: string
                                       x-kubernetes-int-or-string: true
                               device_write_bps:
+                                description: Bytes written a second, by disk. At most 64.
                                 type: array
                                 maxItems: 64
                                 items:
@@ -232,12 +270,15 @@ spec:
                                       description: Such as /dev/sda. A partition or a logical volume means its disks.
                                       type: string
                                     value:
+                                      description: The most in a second, such as 20Mi. 0 is no limit, and a rate
+                                        below the agent's floor is refused.
                                       pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                       anyOf:
                                       - type: integer
                                       - type: string
                                       x-kubernetes-int-or-string: true
                               device_read_iops:
+                                description: Reads a second, by disk. At most 64.
                                 type: array
                                 maxItems: 64
                                 items:
@@ -250,12 +291,15 @@ spec:
                                       description: Such as /dev/sda. A partition or a logical volume means its disks.
                                       type: string
                                     value:
+                                      description: The most in a second, such as 20Mi. 0 is no limit, and a rate
+                                        below the agent's floor is refused.
                                       pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                       anyOf:
                                       - type: integer
                                       - type: string
                                       x-kubernetes-int-or-string: true
                               device_write_iops:
+                                description: Writes a second, by disk. At most 64.
                                 type: array
                                 maxItems: 64
                                 items:
@@ -268,23 +312,29 @@ spec:
                                       description: Such as /dev/sda. A partition or a logical volume means its disks.
                                       type: string
                                     value:
+                                      description: The most in a second, such as 20Mi. 0 is no limit, and a rate
+                                        below the agent's floor is refused.
                                       pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                       anyOf:
                                       - type: integer
                                       - type: string
                                       x-kubernetes-int-or-string: true
                     name:
+                      description: The name of the pod or the Deployment.
                       type: string
                     namespace:
-                      description: This object's own, unless it is in the addon's namespace.
+                      description: 'Default: this object''s own. Only an object in the addon''s namespace may name
+                        another.'
                       type: string
               deployment:
-                description: Means each of its pods.
+                description: Each pod of a Deployment, new replicas too.
                 type: object
                 required:
                 - name
                 properties:
                   containers:
+                    description: The containers to change. Each needs cpu, memory, cpuset-cpus or blkio. At most
+                      64.
                     type: array
                     maxItems: 64
                     items:
@@ -293,32 +343,35 @@ spec:
                       - name
                       properties:
                         name:
+                          description: The container's name in the pod.
                           type: string
                         cpu:
-                          description: Its CPU limit.
+                          description: Its CPU limit, such as 2 or 500m, and at least 10m. Its request stays.
                           pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           anyOf:
                           - type: integer
                           - type: string
                           x-kubernetes-int-or-string: true
                         memory:
-                          description: Its memory limit.
+                          description: Its memory limit, such as 4Gi. One below 1Mi or below its working set is
+                            refused.
                           pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                           anyOf:
                           - type: integer
                           - type: string
                           x-kubernetes-int-or-string: true
                         cpuset-cpus:
-                          description: Its CPUs, such as 2-3.
+                          description: The CPUs that it runs on, such as 2-3. They are not kept free of other pods.
                           anyOf:
                           - type: integer
                           - type: string
                           x-kubernetes-int-or-string: true
                         blkio:
-                          description: Bytes or operations a second. Zero is no limit.
+                          description: Limits on its disk I/O. On cgroup v1 they miss buffered writes.
                           type: object
                           properties:
                             device_read_bps:
+                              description: Bytes read a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -331,12 +384,15 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                             device_write_bps:
+                              description: Bytes written a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -349,12 +405,15 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                             device_read_iops:
+                              description: Reads a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -367,12 +426,15 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                             device_write_iops:
+                              description: Writes a second, by disk. At most 64.
                               type: array
                               maxItems: 64
                               items:
@@ -385,44 +447,57 @@ spec:
                                     description: Such as /dev/sda. A partition or a logical volume means its disks.
                                     type: string
                                   value:
+                                    description: The most in a second, such as 20Mi. 0 is no limit, and a rate below
+                                      the agent's floor is refused.
                                     pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
                                     anyOf:
                                     - type: integer
                                     - type: string
                                     x-kubernetes-int-or-string: true
                   name:
+                    description: The name of the pod or the Deployment.
                     type: string
                   namespace:
-                    description: This object's own, unless it is in the addon's namespace.
+                    description: 'Default: this object''s own. Only an object in the addon''s namespace may name
+                      another.'
                     type: string
           status:
+            description: What became of it. The manager writes this from the agents' reports.
             type: object
             properties:
               observedGeneration:
+                description: The generation of the spec that this answers.
                 type: integer
               phase:
-                description: The first of Disabled, Refused, Failed, Pending, Superseded, Applied that holds for
-                  any pod.
+                description: The first of Disabled, Refused, Failed, Pending, Superseded and Applied that holds
+                  for any pod.
                 type: string
               message:
+                description: Why it is in that phase.
                 type: string
               matchedPods:
+                description: How many pods it is for.
                 type: integer
               appliedPods:
+                description: In how many pods it is in force.
                 type: integer
               pods:
-                description: Some of them, the worst first.
+                description: Up to 20 of its pods, the worst first.
                 type: array
                 items:
                   type: object
                   properties:
                     namespace:
+                      description: The pod's namespace.
                       type: string
                     name:
+                      description: The pod's name.
                       type: string
                     phase:
+                      description: Disabled, Refused, Failed, Pending, Superseded or Applied.
                       type: string
                     message:
+                      description: Why it is in that phase.
                       type: string
           apiVersion:
             type: string

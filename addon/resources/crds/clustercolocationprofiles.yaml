@@ -30,6 +30,21 @@ spec:
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Audit
+      type: string
+      jsonPath: .metadata.annotations.config\.koordinator\.sh/audit
+    - name: Probability
+      type: string
+      jsonPath: .spec.probability
+      priority: 1
+    - name: Namespaces
+      type: string
+      jsonPath: .spec.namespaceSelector
+      priority: 1
+    - name: Pods
+      type: string
+      jsonPath: .spec.selector
+      priority: 1
     schema:
       openAPIV3Schema:
         description: Gives matching pods a QoS class, a priority, a scheduler and batch resources as they are created.
@@ -100,28 +115,28 @@ spec:
                           items:
                             type: string
               probability:
-                description: Percent of matching pods to change, as 30 or "30%". The default is 100.
+                description: Percent of matching pods to change, from 0 to 100, as 30 or "30%". Default 100.
                 anyOf:
                 - type: integer
                 - type: string
                 x-kubernetes-int-or-string: true
               labels:
-                description: Labels to set on the pod.
+                description: Labels to set on the pod, over any that it has.
                 type: object
                 additionalProperties:
                   type: string
               annotations:
-                description: Annotations to set on the pod.
+                description: Annotations to set on the pod, over any that it has.
                 type: object
                 additionalProperties:
                   type: string
               labelKeysMapping:
-                description: Labels to copy, from source key to target key.
+                description: Labels to copy, from source key to target key. A missing source is skipped.
                 type: object
                 additionalProperties:
                   type: string
               annotationKeysMapping:
-                description: Annotations to copy, from source key to target key.
+                description: Annotations to copy, from source key to target key. A missing source is skipped.
                 type: object
                 additionalProperties:
                   type: string
@@ -131,10 +146,10 @@ spec:
                 additionalProperties:
                   type: string
               schedulerName:
-                description: The scheduler that places the pod.
+                description: 'The scheduler that places the pod, such as koord-scheduler. Default: the pod''s own.'
                 type: string
               qosClass:
-                description: The value for the label koordinator.sh/qosClass.
+                description: 'The label koordinator.sh/qosClass: LSE, LSR, LS, BE or SYSTEM. Batch pods are BE.'
                 enum:
                 - BE
                 - LS
@@ -143,10 +158,12 @@ spec:
                 - SYSTEM
                 type: string
               priorityClassName:
-                description: An existing PriorityClass. In the batch or mid band, CPU and memory are translated.
+                description: An existing PriorityClass, such as koord-batch. In the batch or mid band, CPU and memory
+                  are translated.
                 type: string
               koordinatorPriority:
-                description: The label koordinator.sh/priority.
+                description: The label koordinator.sh/priority, which ranks pods of one priority for eviction. The
+                  lowest goes first.
                 type: integer
                 minimum: -2147483648
                 maximum: 2147483647

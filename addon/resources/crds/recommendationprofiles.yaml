@@ -39,7 +39,7 @@ spec:
             type: object
             properties:
               controllerKind:
-                description: The kinds to advise on.
+                description: 'The kinds to advise on: Deployment, StatefulSet and DaemonSet. Default: none.'
                 type: array
                 items:
                   enum:
@@ -48,7 +48,7 @@ spec:
                   - StatefulSet
                   type: string
               enabledNamespaces:
-                description: The namespaces to advise in. `*` stands for all.
+                description: 'The namespaces to advise in. `*` stands for all. Default: none.'
                 type: array
                 items:
                   type: string

@@ -44,6 +44,14 @@ spec:
     - name: History
       type: string
       jsonPath: .status.conditions[?(@.type=="LowConfidence")].reason
+    - name: Container
+      type: string
+      jsonPath: .status.podStatus.containerStatuses[0].containerName
+      priority: 1
+    - name: Problem
+      type: string
+      jsonPath: .status.conditions[?(@.status=="True")].message
+      priority: 1
     schema:
       openAPIV3Schema:
         description: Asks what the containers of a workload, or of some pods, should request. You create it.
@@ -74,7 +82,7 @@ spec:
                     - name
                     properties:
                       apiVersion:
-                        description: apps/v1.
+                        description: apps/v1. It need not be given.
                         type: string
                       kind:
                         description: Deployment, StatefulSet or DaemonSet.
@@ -83,6 +91,7 @@ spec:
                         description: Its name.
                         type: string
                   podSelector:
+                    description: Pods of any kind in the same namespace. A change starts the history again.
                     type: object
                     properties:
                       matchLabels:
@@ -111,7 +120,7 @@ spec:
                               items:
                                 type: string
           status:
-            description: The manager writes it.
+            description: The advice, and how far it can be trusted. The manager writes it.
             type: object
             properties:
               updateTime:
@@ -144,7 +153,7 @@ spec:
                       type: string
                       format: date-time
                     observedGeneration:
-                      description: Not set.
+                      description: Never written.
                       type: integer
               podStatus:
                 description: The advice.
@@ -160,7 +169,7 @@ spec:
                           description: The container, in every replica.
                           type: string
                         usage:
-                          description: Its mean CPU and peak memory.
+                          description: Its mean cpu and peak memory, as quantities.
                           type: object
                           additionalProperties:
                             pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
@@ -172,7 +181,7 @@ spec:
                           description: How the advice came about.
                           type: string
                         resources:
-                          description: What it should request.
+                          description: The cpu and memory that it should request.
                           type: object
                           additionalProperties:
                             pattern: ^([+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+))([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]{1,3})?$
