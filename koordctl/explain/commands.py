@@ -15,7 +15,7 @@ from koord.api.names import DEFAULT_NAMESPACE
 from koord.api.pod import Pod
 from koord.kube.client import Client
 from koord.runtime.flags import parse_feature_gates
-from koordctl import manifests, options, terminal
+from koordctl import completion, manifests, options, terminal
 from koordctl.errors import UserError
 from koordctl.explain import display, live
 from koordctl.explain.descheduling import descheduling
@@ -42,12 +42,20 @@ Gates = Annotated[str | None, typer.Option(metavar="NAME=true,...", help="The we
 
 @app.command()
 def pod(
-    names: Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="Pods; after -f, more files.")] = None,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[NAME]...", help="Pods; after -f, more files.", autocompletion=completion.pods),
+    ] = None,
     files: options.Files = None,
     recursive: options.Recursive = False,
     namespace: Annotated[
         str | None,
-        typer.Option("--namespace", "-n", help="That of the named pods, or for pods in files that have none."),
+        typer.Option(
+            "--namespace",
+            "-n",
+            help="That of the named pods, or for pods in files that have none.",
+            autocompletion=completion.namespaces,
+        ),
     ] = None,
     addon_namespace: AddonNamespace = None,
     feature_gates: Gates = None,
@@ -119,7 +127,10 @@ def profile(
     files: options.Files,
     more_files: Annotated[list[str] | None, typer.Argument(metavar="[FILE]...", help="More of them.")] = None,
     recursive: options.Recursive = False,
-    namespace: Annotated[str, typer.Option("--namespace", "-n", help="Look only there, not in all.")] = "",
+    namespace: Annotated[
+        str,
+        typer.Option("--namespace", "-n", help="Look only there, not in all.", autocompletion=completion.namespaces),
+    ] = "",
     addon_namespace: AddonNamespace = None,
     feature_gates: Gates = None,
     output: options.Output = Format.TEXT,

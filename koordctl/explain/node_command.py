@@ -9,7 +9,7 @@ import typer
 
 from koord.config import sources
 from koord.config.cluster import ClusterConfig
-from koordctl import manifests, options, terminal
+from koordctl import completion, manifests, options, terminal
 from koordctl.errors import UserError
 from koordctl.explain import live
 from koordctl.explain.node import explain_node
@@ -20,7 +20,10 @@ from koordctl.options import Format
 
 def node(
     names: Annotated[
-        list[str] | None, typer.Argument(metavar="[NAME]...", help="Nodes, or else all; after -f, more files.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[NAME]...", help="Nodes, or else all; after -f, more files.", autocompletion=completion.nodes
+        ),
     ] = None,
     files: options.Files = None,
     recursive: options.Recursive = False,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from koordctl import options
+from koordctl import completion, options
 from koordctl.options import Format
 from koordctl.recommend import display
 from koordctl.recommend.rows import Advised, gather
@@ -15,7 +15,9 @@ from koordctl.terminal import printable
 
 def recommendation(
     names: Annotated[list[str], typer.Argument(metavar="[KIND/]NAME...", help="Workloads, or Recommendations.")],
-    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help="As for kubectl.")] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="As for kubectl.", autocompletion=completion.namespaces)
+    ] = None,
     output: options.Output = Format.TEXT,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
