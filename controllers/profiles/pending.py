@@ -1,7 +1,7 @@
 """What managed profiles do to a pod that exists, but is not placed yet."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -20,7 +20,7 @@ from koord.kube.events import Notice
 @dataclass(frozen=True)
 class Edit:
     pod: Json
-    applied: tuple[str, ...]
+    is_applied: bool
     notices: tuple[Notice, ...]
 
 
@@ -52,46 +52,37 @@ def _wins(rule: Rule, pod: Pod) -> bool:
         return True  # So that `edit` reports it.
 
 
-def edit(pod: Json, rules: Sequence[Rule], gates: Mapping[str, bool], *, spec_refused: str = "") -> Edit:
+def edit(pod: Json, rule: Rule, gates: Mapping[str, bool], *, spec_refused: str = "") -> Edit:
     """`spec_refused` is the API server's answer to an attempt that included the spec, most of which is frozen."""
-    before, result, applied, notices = convert(pod, Pod), pod, [], []
-    for rule in rules:
-        try:
-            if problem := next(rule.problems(), None):
-                raise ProfileError(problem)
-            changed = rule.with_patch(rule.with_metadata(result))
-            left_out = dict(validation.frozen_changes(before, convert(changed, Pod), gates))
-        except ValueError as error:
-            notices.append(Notice("ProfileNotApplied", f"ClusterColocationProfile {rule.name} is broken: {error}"))
-            continue
-        changed = updated(
-            changed, "metadata", "labels", values={key: before.metadata.labels.get(key) for key in left_out}
-        )
-        omitted = [f"label {key}" for key in left_out]
-        if names.RESERVE_POD in peek(changed, "metadata", "annotations").keys() - before.metadata.annotations.keys():
-            changed = updated(changed, "metadata", "annotations", values={names.RESERVE_POD: None})
-            omitted.append(f"annotation {names.RESERVE_POD}")
-        if spec_refused and changed.get("spec") != result["spec"]:
-            changed = {**changed, "spec": result["spec"]}
-            omitted.append(f"its patch of the spec ({spec_refused})")
-        if omitted:
-            message = f"ClusterColocationProfile {rule.name}: only a new pod can get {', '.join(omitted)}"
-            notices.append(Notice("ProfilePartlyApplied", message))
-        if changed != result:
-            result = changed
-            applied.append(rule)
-    if applied:
-        result = _record(pod, result, applied).put_on(result)
-    return Edit(result, tuple(rule.name for rule in applied), tuple(notices))
+    before, title = convert(pod, Pod), f"ClusterColocationProfile {rule.name}"
+    try:
+        if problem := next(rule.problems(), None):
+            raise ProfileError(problem)
+        changed = rule.with_patch(rule.with_metadata(pod))
+        left_out = dict(validation.frozen_changes(before, convert(changed, Pod), gates))
+    except ValueError as error:
+        return Edit(pod, False, (Notice("ProfileNotApplied", f"{title} is broken: {error}"),))
+    changed = updated(changed, "metadata", "labels", values={key: before.metadata.labels.get(key) for key in left_out})
+    omitted = [f"label {key}" for key in left_out]
+    if names.RESERVE_POD in peek(changed, "metadata", "annotations").keys() - before.metadata.annotations.keys():
+        changed = updated(changed, "metadata", "annotations", values={names.RESERVE_POD: None})
+        omitted.append(f"annotation {names.RESERVE_POD}")
+    if spec_refused and changed.get("spec") != pod["spec"]:
+        changed = {**changed, "spec": pod["spec"]}
+        omitted.append(f"its patch of the spec ({spec_refused})")
+    message = f"{title}: only a new pod can get {', '.join(omitted)}"
+    notices = (Notice("ProfilePartlyApplied", message),) if omitted else ()
+    if changed == pod:
+        return Edit(pod, False, notices)
+    return Edit(_record(pod, changed, rule).put_on(changed), True, notices)
 
 
-def _record(before: Json, after: Json, applied: Sequence[Rule]) -> Record:
-    old, new = peek(before, "metadata"), peek(after, "metadata")
-    earlier = Record.of(peek(old, "annotations")) or Record(version=record.VERSION)
-    sources = {key for rule in applied for key in rule.spec.annotation_keys_mapping}
+def _record(before: Json, after: Json, rule: Rule) -> Record:
+    earlier = Record.of(peek(before, "metadata", "annotations")) or Record(version=record.VERSION)
+    labels, annotations = record.overwritten(before, after, [rule])
     return structs.replace(
         earlier,
-        while_pending=(*earlier.while_pending, *(rule.name for rule in applied)),
-        labels=record.earlier(peek(old, "labels"), peek(new, "labels")) | earlier.labels,
-        annotations=record.earlier(peek(old, "annotations"), peek(new, "annotations"), sources) | earlier.annotations,
+        while_pending=(*earlier.while_pending, rule.name),
+        labels=labels | earlier.labels,
+        annotations=annotations | earlier.annotations,
     )

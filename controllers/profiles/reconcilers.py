@@ -98,9 +98,9 @@ class PendingPods:
         """Whether it changed the pod."""
         gates, spec_refused = self.view.settings.gates, ""
         while True:
-            edit = pending.edit(whole, [rule], gates, spec_refused=spec_refused)
+            edit = pending.edit(whole, rule, gates, spec_refused=spec_refused)
             try:
-                self._write(pod, whole, edit)
+                self._write(rule, pod, whole, edit)
             except ApiError as error:
                 if error.status not in _REFUSALS:
                     raise
@@ -108,12 +108,12 @@ class PendingPods:
                     spec_refused = str(error)[:_MAX_CAUSE]
                     continue
                 notice = Notice("ProfileNotApplied", f"ClusterColocationProfile {rule.name} is refused: {error}")
-                edit = pending.Edit(whole, (), (notice,))
+                edit = pending.Edit(whole, False, (notice,))
             self.view.events.report(pod, f"profile {rule.name}", edit.notices)
-            return bool(edit.applied)
+            return edit.is_applied
 
-    def _write(self, pod: Pod, whole: Json, edit: pending.Edit) -> None:
-        if not edit.applied:
+    def _write(self, rule: Rule, pod: Pod, whole: Json, edit: pending.Edit) -> None:
+        if not edit.is_applied:
             return
         guard = {
             "op": "replace",
@@ -124,10 +124,9 @@ class PendingPods:
             self.view.client.patch(pod, [guard, *json_patch(whole, edit.pod)])
         except NotFoundError:
             return
-        message = f"ClusterColocationProfile {', '.join(edit.applied)} was applied while the pod waited"
+        message = f"ClusterColocationProfile {rule.name} was applied while the pod waited"
         self.view.events.emit(pod, Notice("ProfileApplied", message, warning=False))
-        for name in edit.applied:
-            PATCHED.labels(name).inc()
+        PATCHED.labels(rule.name).inc()
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from koord.admission import cautions, pod_schema, validation
+from koord.admission.conflicts import conflicts
 from koord.admission.profiles import FindPriorityClass, Rule
 from koord.api import classes, names
 from koord.api.classes import Priority, QoS
@@ -56,7 +57,7 @@ def against_others(rule: Rule, others: Iterable[Rule]) -> Iterator[str]:
         if other.name == rule.name or other.audit or other.selector_problems or rule.selector_problems:
             continue
         pair = sorted((rule, other), key=lambda each: each.name)
-        conflict = next(cautions.conflicts((each.name, each.writes) for each in pair), None)
+        conflict = next(conflicts((each.name, each.writes) for each in pair), None)
         if (
             conflict
             and rule.selector.can_overlap(other.selector)

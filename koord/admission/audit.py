@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from koord.admission import fields, validation
-from koord.admission.mutation import Admission, Effect, Facts, Outcome, Settings, apply_profiles
+from koord.admission.applying import apply_profiles
+from koord.admission.decision import Admission, Effect, Facts, Outcome, Settings
 from koord.api.meta import convert
 from koord.api.pod import Pod
 

@@ -1,14 +1,11 @@
 """What is allowed, but will not do what its author expects."""
 
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from enum import StrEnum
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgspec
-
-from koord.admission import fields, old_spellings, routing
-from koord.admission.fields import Path
+from koord.admission import old_spellings, routing
 from koord.api import classes, names, quantity
 from koord.api.classes import Priority, QoS
 from koord.api.pod import Pod, Resources
@@ -161,48 +158,3 @@ def _native_in_best_effort(pod: Pod) -> Iterator[Caution]:
                 )
                 yield Caution(Kind.RESOURCES, message)
                 return
-
-
-class Conflict(NamedTuple):
-    loser: str
-    winner: str
-    path: Path
-    lost: Any
-    won: Any
-
-    def describe(self) -> str:
-        return (
-            f"profiles {self.loser} and {self.winner} set {fields.show(self.path)} differently "
-            f"({_brief(self.lost)}, {_brief(self.won)}); {self.winner} wins, as it is later by name"
-        )
-
-
-def conflicts(writers: Iterable[tuple[str, Mapping[Path, Any]]]) -> Iterator[Conflict]:
-    """`writers` has each profile's name and what it sets, in the order in which they apply."""
-    standing: dict[Path, tuple[str, Any]] = {}
-    wholes: list[Path] = []  # Removed or replaced with all that is inside.
-    for name, writes in writers:
-        for path, value in writes.items():
-            whole = value is None or isinstance(value, dict | list)
-            nested = [each for each in (standing if whole else wholes) if each != path and fields.related(each, path)]
-            for each in (path, *nested):
-                earlier, lost = standing.get(each, (name, value))
-                if earlier != name and not _agree(each, lost, path, value):
-                    yield Conflict(earlier, name, min(each, path, key=len), lost, value)
-                    del standing[each]
-            standing[path] = (name, value)
-            if whole:
-                wholes.append(path)
-
-
-def _agree(one: Path, its_value: Any, other: Path, other_value: Any) -> bool:
-    """One path may lie inside the other."""
-    (outer, whole), (inner, part) = sorted(((one, its_value), (other, other_value)), key=lambda each: len(each[0]))
-    for step in inner[len(outer) :]:
-        whole = whole.get(step) if isinstance(whole, dict) else None
-    return fields.same(whole, part, fields.type_at(inner) == "Quantity")
-
-
-def _brief(value: Any) -> str:
-    text = "removed" if value is None else msgspec.json.encode(value).decode()
-    return text if len(text) <= _MAX_SHOWN else f"{text[:_MAX_SHOWN]}..."

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 import msgspec
 
 from koord.admission.editing import peek, updated
+from koord.admission.profiles import Rule
 from koord.api import names
 from koord.api.meta import Json, Struct, decode
 
@@ -73,7 +74,15 @@ def without_record(pod: Json) -> Json:
     return updated(pod, "metadata", "annotations", values={names.APPLIED_PROFILES: None})
 
 
-def earlier(before: Json, after: Json, keys: Iterable[str] | None = None) -> Earlier:
+def overwritten(before: Json, after: Json, applied: Iterable[Rule]) -> tuple[Earlier, Earlier]:
+    """The old values of the labels that differ, and of those annotations that a profile's mapping reads."""
+    old, new = peek(before, "metadata"), peek(after, "metadata")
+    sources = {key for rule in applied for key in rule.spec.annotation_keys_mapping}
+    annotations = _earlier(peek(old, "annotations"), peek(new, "annotations"), sources) if sources else {}
+    return _earlier(peek(old, "labels"), peek(new, "labels")), annotations
+
+
+def _earlier(before: Json, after: Json, keys: Iterable[str] | None = None) -> Earlier:
     """The old value of each key that differs."""
     differing = {key for key, _ in before.items() ^ after.items()}
     return {key: before.get(key) for key in sorted(differing if keys is None else differing.intersection(keys))}

@@ -6,8 +6,8 @@ from contextlib import suppress
 from koord.admission import allocations, devices, pod_schema, record, validation
 from koord.admission.catalog import Catalog
 from koord.admission.cautions import Caution, Kind
+from koord.admission.decision import Admission, Effect, Outcome
 from koord.admission.editing import peek, updated
-from koord.admission.mutation import Admission, Effect, Outcome
 from koord.admission.profiles import FindPriorityClass, Rule
 from koord.admission.record import Record
 from koord.api.meta import Json, Object, convert

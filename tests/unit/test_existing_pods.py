@@ -1,6 +1,7 @@
 """The profile controller, and the search for pods that the webhook missed."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
@@ -23,8 +24,13 @@ def managed(name="profile", **spec):
 
 
 def visit(pod, *profiles, manage_all=False, gates=None, **options):
-    rules = pending.due(convert(pod, Pod), {}, catalog(*profiles), manage_all=manage_all)
-    return pending.edit(pod, rules, settings(gates).gates, **options)
+    """One profile after the other, as the controller writes them."""
+    applied, notices = (), ()
+    for rule in pending.due(convert(pod, Pod), {}, catalog(*profiles), manage_all=manage_all):
+        edit = pending.edit(pod, rule, settings(gates).gates, **options)
+        pod, notices = edit.pod, notices + edit.notices
+        applied += (rule.name,) if edit.is_applied else ()
+    return SimpleNamespace(pod=pod, applied=applied, notices=notices)
 
 
 @pytest.mark.parametrize(
