@@ -3,11 +3,7 @@
 import argparse
 import gc
 import logging
-import os
-import socket
 import sys
-import uuid
-from dataclasses import replace
 from functools import partial
 
 from controllers.manager import Manager
@@ -16,9 +12,9 @@ from controllers.ratios.reconciler import AMPLIFICATION_GATE
 from controllers.recommender import options as recommender
 from koord.admission import mutation
 from koord.api import lifecycle
-from koord.kube.lease import Elector, LeadershipLostError
 from koord.runtime import flags, health
 from koord.runtime.daemon import Daemon, run
+from koord.runtime.leader import Candidate
 
 log = logging.getLogger(__name__)
 
@@ -56,11 +52,8 @@ def parse_flags() -> argparse.Namespace:
 
 
 def serve(options: argparse.Namespace, daemon: Daemon) -> None:
-    identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
-    elector = Elector(daemon.client, options.namespace, LEASE_NAME, identity, options.lease_seconds)
-    manager = Manager(
-        daemon, options, daemon.client if options.dry_run else replace(daemon.client, may_write=elector.is_leading)
-    )
+    candidate = Candidate(daemon, options, LEASE_NAME)
+    manager = Manager(daemon, options, candidate.writer)
     if options.recommender_metrics_address:
         try:
             health.serve(daemon.health, options.recommender_metrics_address)
@@ -72,17 +65,7 @@ def serve(options: argparse.Namespace, daemon: Daemon) -> None:
         return
     manager.follow()
     gc.freeze()  # A full collection would otherwise walk every cache, and hold up all work for that long.
-    if options.dry_run:
-        manager.lead()
-        daemon.stop.wait()
-        return
-    try:
-        elector.run(daemon.stop, manager.lead)
-    except LeadershipLostError as error:
-        log.error("lost the Lease", extra={"error": error})
-        os._exit(1)  # No draining: a write still under way could land after the next leader's.
-    if daemon.drain():
-        elector.release()
+    candidate.run(manager.lead)
 
 
 def main() -> None:

@@ -3,12 +3,8 @@
 import argparse
 import gc
 import logging
-import os
-import socket
 import threading
 import time
-import uuid
-from dataclasses import replace
 from functools import partial
 
 from controllers.descheduler.config.parts import seconds
@@ -21,9 +17,9 @@ from koord.api.core import Lease
 from koord.api.meta import Kind, Object, ObjectMeta
 from koord.kube.client import Client
 from koord.kube.errors import KubeError
-from koord.kube.lease import Elector, LeadershipLostError
 from koord.runtime import flags
 from koord.runtime.daemon import Daemon, run
+from koord.runtime.leader import Candidate
 
 log = logging.getLogger(__name__)
 
@@ -81,22 +77,9 @@ def lead(daemon: Daemon, client: Client, options: argparse.Namespace, stop: thre
 
 
 def serve(options: argparse.Namespace, daemon: Daemon) -> None:
-    identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
-    elector = Elector(daemon.client, options.namespace, COMPONENT, identity, options.lease_seconds)
-    client = daemon.client if options.dry_run else replace(daemon.client, may_write=elector.is_leading)
-    start = partial(daemon.spawn, "lead", partial(lead, daemon, client, options))
+    candidate = Candidate(daemon, options, COMPONENT)
     daemon.start()
-    if options.dry_run:
-        start()
-        daemon.stop.wait()
-        return
-    try:
-        elector.run(daemon.stop, start)
-    except LeadershipLostError as error:
-        log.error("lost the Lease", extra={"error": error})
-        os._exit(1)
-    if daemon.drain():
-        elector.release()
+    candidate.run(partial(daemon.spawn, "lead", partial(lead, daemon, candidate.writer, options)))
 
 
 def main() -> None:
