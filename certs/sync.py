@@ -15,7 +15,7 @@ from certs.issue import KeyPair
 from certs.serving import ServingCertificate
 from koord.api.core import Secret, WebhookConfiguration
 from koord.api.meta import Json
-from koord.kube.client import Client
+from koord.kube.client import Client, if_unchanged
 from koord.kube.events import Notice, Recorder
 from koord.kube.informer import Informer
 from koord.kube.queue import Requeue
@@ -95,9 +95,7 @@ class CertificateSync:
             if hook.client_config.ca_bundle != bundle
         ]
         if changes:
-            version = configuration.metadata.resource_version
-            guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
-            self.client.patch(configuration, [guard, *changes])
+            self.client.patch(configuration, [if_unchanged(configuration.metadata.resource_version), *changes])
 
     def _seconds_until_switch(self, plan: rotation.Plan, now: datetime) -> float:
         current = self.serving.pair

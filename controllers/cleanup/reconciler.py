@@ -8,6 +8,7 @@ from controllers.caches.all import Caches
 from controllers.cleanup.plan import LEFT_RUNNING, plan, set_finalizer
 from controllers.numainfo.store import Store
 from controllers.recommender import store as recommendations
+from koord.api import names
 from koord.api.core import ConfigMap
 from koord.api.lifecycle import Lifecycle, Phase
 from koord.kube.client import Client
@@ -20,7 +21,6 @@ log = logging.getLogger(__name__)
 
 PATIENCE_SECONDS = 120.0
 _RECHECK = Requeue(0.5)
-_VELA_OWNER = "app.oam.dev/name"
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Removal:
         if marker is None or phase is not Phase.REMOVING:
             self._started_at, self._told = None, set()
             # Only vela keeps us alive while we hold it. `kubectl delete -f` would leave it stuck for ever.
-            self._hold(marker is not None and _VELA_OWNER in marker.metadata.labels)
+            self._hold(marker is not None and names.APPLICATION_NAME in marker.metadata.labels)
             return None
         if marker.metadata.deletion_timestamp is None:  # The manager alone is switched off; nothing waits for it.
             self._hold(False)

@@ -4,7 +4,6 @@ import time
 from collections import Counter as Tally
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from http import HTTPStatus
 
 from prometheus_client import Counter, Gauge
 
@@ -18,7 +17,7 @@ from koord.api.core import Namespace, PriorityClass
 from koord.api.meta import Json, convert
 from koord.api.pod import Pod
 from koord.kube.catalog import LiveCatalog
-from koord.kube.client import Client
+from koord.kube.client import Client, if_unchanged
 from koord.kube.errors import ApiError, NotFoundError
 from koord.kube.events import Notice, Recorder
 from koord.kube.informer import Informer
@@ -31,7 +30,6 @@ PATCHED = Counter(
 )
 _NAMESPACE_UNKNOWN = Requeue(2)  # Its watch is a moment behind that of the pods.
 _MAX_CAUSE = 200
-_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 @dataclass(frozen=True)
@@ -102,7 +100,7 @@ class PendingPods:
             try:
                 self._write(rule, pod, whole, edit)
             except ApiError as error:
-                if error.status not in _REFUSALS:
+                if not error.is_refusal:
                     raise
                 if edit.pod["spec"] != whole["spec"]:
                     spec_refused = str(error)[:_MAX_CAUSE]
@@ -115,11 +113,7 @@ class PendingPods:
     def _write(self, rule: Rule, pod: Pod, whole: Json, edit: pending.Edit) -> None:
         if not edit.is_applied:
             return
-        guard = {
-            "op": "replace",
-            "path": "/metadata/resourceVersion",
-            "value": peek(whole, "metadata")["resourceVersion"],
-        }
+        guard = if_unchanged(peek(whole, "metadata")["resourceVersion"])
         try:
             self.view.client.patch(pod, [guard, *json_patch(whole, edit.pod)])
         except NotFoundError:

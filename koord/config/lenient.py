@@ -44,8 +44,8 @@ def parse_annotation(text: str, target: type[S]) -> S:
     """An unknown field may be a later version's, unless nothing else is there."""
     unknown: list[str] = []
     known = normalize(load_object(text), target, unknown)
-    if unknown and not known:
-        raise ValueError(unknown[0].replace(" is ignored", ""))
+    if not known:
+        refuse_unknown(unknown)
     return convert(known, target)
 
 
@@ -62,6 +62,12 @@ def annotation(given: Mapping[str, str], key: str, target: type[S]) -> S | None:
 def normalize(raw: Any, target: type[msgspec.Struct], ignored: list[str], path: str = "") -> Any:
     """`raw` with the field names that `target` has. A sentence for each other field is added to `ignored`."""
     return _normalize(raw, inspect.type_info(target), ignored, path)
+
+
+def refuse_unknown(ignored: list[str]) -> None:
+    """Raises ValueError for the first field that `normalize` passed over, if there was one."""
+    if ignored:
+        raise ValueError(ignored[0].replace(" is ignored", ""))
 
 
 def _normalize(raw: Any, info: inspect.Type, ignored: list[str], path: str) -> Any:

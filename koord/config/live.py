@@ -74,8 +74,7 @@ def parse_change(text: str) -> Containers:
     """From a pod's annotation. Raises ValueError, also for a misspelt field, which would leave half of it undone."""
     unknown: list[str] = []
     change = lenient.parse(text, PodChange, unknown)
-    if unknown:
-        raise ValueError(unknown[0].replace(" is ignored", ""))
+    lenient.refuse_unknown(unknown)
     return _containers(change, "")
 
 

@@ -71,6 +71,11 @@ def path_of(kind: Kind, namespace: str = "", name: str = "", subresource: str = 
     return "/".join([root, *(quote(part, safe="") for part in parts if part)])
 
 
+def if_unchanged(resource_version: str) -> Json:
+    """A step for a JSON patch, which then raises ConflictError if the object has another version."""
+    return {"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version}
+
+
 def _read(raw: Raw, kind: type[Obj]) -> Obj | None:
     try:
         return msgspec.json.decode(raw, type=kind)

@@ -16,6 +16,11 @@ class ApiError(KubeError):
         super().__init__(f"{message} (HTTP {status})")
         self.status = status
 
+    @property
+    def is_refusal(self) -> bool:
+        """The request is malformed, forbidden or invalid, so the same one would fail again."""
+        return self.status in (400, 403, 422)
+
 
 class NotFoundError(ApiError):
     pass

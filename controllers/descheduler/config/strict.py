@@ -18,8 +18,7 @@ def strictly(raw: Json, target: type[S], path: str) -> S:
     """Raises ValueError. So does null in a map or a list, where it is most likely a value left out."""
     unknown: list[str] = []
     known = lenient.normalize(raw, target, unknown, path)
-    if unknown:
-        raise ValueError(unknown[0].replace(" is ignored", ""))
+    lenient.refuse_unknown(unknown)
     try:
         return msgspec.convert(known, target)
     except ValueError as error:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from http import HTTPStatus
 
 from controllers.descheduler import metrics
 from controllers.descheduler.config.evictors import MigrationArgs
@@ -25,7 +24,7 @@ from koord.api.meta import Json, to_json
 from koord.api.migration import MigrationStatus
 from koord.api.pod import Pod
 from koord.api.reservation import Reservation
-from koord.kube.client import Client
+from koord.kube.client import Client, if_unchanged
 from koord.kube.errors import ApiError, ConflictError, KubeError, NotFoundError
 from koord.kube.events import Notice, Recorder
 
@@ -34,7 +33,6 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 5.0
 _PASS_SECONDS = 2.0  # For how long one pass over the jobs waits for turns to evict.
 _DRAFT_SECONDS = 2.0
-_REFUSED = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class Controller:
@@ -165,7 +163,7 @@ class Controller:
         try:
             self._client.create(Reservation, manifests.reservation_for(job, pod, now=time.time()))
         except (ApiError, ValueError) as error:
-            if isinstance(error, ApiError) and error.status not in _REFUSED:
+            if isinstance(error, ApiError) and not error.is_refusal:
                 raise
             self._write(job, progress.fail("FailedCreateReservation", str(error)))
         else:
@@ -208,7 +206,7 @@ class Controller:
         if status == before:
             return job
         patch: list[Json] = [
-            {"op": "replace", "path": "/metadata/resourceVersion", "value": job.source.metadata.resource_version},
+            if_unchanged(job.source.metadata.resource_version),
             {"op": "add", "path": "/status", "value": to_json(status)},
         ]
         written = self._state.enter(self._client.patch(job.source, patch, subresource="status"))

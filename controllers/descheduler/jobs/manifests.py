@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from controllers.descheduler.config.evictors import MigrationArgs, Mode
 from controllers.descheduler.config.parts import seconds
+from controllers.descheduler.config.policies import PREFERRED, REQUIRED
 from controllers.descheduler.facts.jobs import Job, Record
 from controllers.descheduler.planning.plan import Move
 from controllers.descheduler.planning.turn import reserves
@@ -15,7 +16,6 @@ from koord.config import device_asks, pinning
 
 COMPONENT = "koord-descheduler"
 _CREATED_BY = {"app.kubernetes.io/created-by": COMPONENT}
-_REQUIRED, _PREFERRED = (f"{each}DuringSchedulingIgnoredDuringExecution" for each in ("required", "preferred"))
 # A Reservation can be read from outside the pod's namespace, so it gets only what bears on placement.
 _OF_POD = (
     "nodeSelector",
@@ -88,7 +88,7 @@ def _template(pod: Json) -> Json:
     spec["volumes"] = [each for each in pod["spec"].get("volumes") or () if each.get("persistentVolumeClaim")]
     for kind in ("podAffinity", "podAntiAffinity"):
         rules = spec.get("affinity", {}).get(kind, {})
-        for term in (*rules.get(_REQUIRED, ()), *(each["podAffinityTerm"] for each in rules.get(_PREFERRED, ()))):
+        for term in (*rules.get(REQUIRED, ()), *(each["podAffinityTerm"] for each in rules.get(PREFERRED, ()))):
             for key in ("matchLabelKeys", "mismatchLabelKeys"):  # The API server has worked them into the selector.
                 term.pop(key, None)
     asks = _only(pod["metadata"].get("annotations") or {}, (*pinning.ANNOTATIONS, *device_asks.ANNOTATIONS))
@@ -106,14 +106,14 @@ def _affinity(affinity: Json, record: Record) -> Json:
         return {"key": "metadata.name", "operator": operator, "values": [node]}
 
     if record.node:
-        terms = (by_node.get(_REQUIRED) or {}).get("nodeSelectorTerms")
+        terms = (by_node.get(REQUIRED) or {}).get("nodeSelectorTerms")
         barred = [
             each | {"matchFields": [*(each.get("matchFields") or ()), named("NotIn", record.node)]}
             for each in ([each for each in terms if any(each.values())] if terms else [{}])
         ]
-        by_node[_REQUIRED] = {"nodeSelectorTerms": barred or terms}
+        by_node[REQUIRED] = {"nodeSelectorTerms": barred or terms}
     if record.target:
-        by_node[_PREFERRED] = [{"weight": 100, "preference": {"matchFields": [named("In", record.target)]}}]
+        by_node[PREFERRED] = [{"weight": 100, "preference": {"matchFields": [named("In", record.target)]}}]
     return affinity | {"nodeAffinity": by_node}
 
 
