@@ -1,0 +1,1 @@
+"""koordctl doctor: whether the addon will work here, and why a feature does nothing."""

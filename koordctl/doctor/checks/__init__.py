@@ -1,0 +1,1 @@
+"""Pure functions from the facts to findings. A fact that could not be read raises, and ends only that check."""

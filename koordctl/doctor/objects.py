@@ -1,0 +1,212 @@
+"""Built-in kinds, with the fields that only the checks read."""
+
+from datetime import datetime
+
+from koord.api import core
+from koord.api.meta import Kind, Object, Struct
+from koord.api.names import NATIVE
+from koord.api.placement import Constraints
+from koord.api.pod import Pod
+from koord.api.quantity import ResourceList
+from koord.api.references import Condition
+from koord.api.selector import Requirement
+
+
+def is_ours(found: Object) -> bool:
+    return found.metadata.labels.get("app.kubernetes.io/part-of") == "koordinator"
+
+
+class _NodeInfo(Struct, frozen=True, kw_only=True):
+    operating_system: str = ""
+    architecture: str = ""
+    kernel_version: str = ""
+    container_runtime_version: str = ""
+
+
+class _NodeStatus(core.NodeStatus, frozen=True, kw_only=True):
+    node_info: _NodeInfo = _NodeInfo()
+    conditions: tuple[Condition, ...] = ()
+
+
+class Node(core.Node, frozen=True, kw_only=True):
+    status: _NodeStatus = _NodeStatus()
+
+    @property
+    def is_ready(self) -> bool:
+        return any((each.type, each.status) == ("Ready", "True") for each in self.status.conditions)
+
+    @property
+    def system(self) -> str:
+        return self.metadata.labels.get("kubernetes.io/os") or self.status.node_info.operating_system
+
+    @property
+    def is_virtual(self) -> bool:
+        labels = self.metadata.labels
+        return labels.get("type") == "virtual-kubelet" or labels.get("eks.amazonaws.com/compute-type") == "fargate"
+
+    @property
+    def suits_agent(self) -> bool:
+        return self.system == "linux" and not self.is_virtual
+
+
+class _Container(Struct, frozen=True, kw_only=True):
+    name: str = ""
+    image: str = ""
+    args: tuple[str, ...] = ()
+
+
+class _PodSpec(Constraints, frozen=True, kw_only=True):
+    containers: tuple[_Container, ...] = ()
+    node_name: str = ""
+
+
+class _Template(Struct, frozen=True, kw_only=True):
+    spec: _PodSpec = _PodSpec()
+
+
+class _WorkloadSpec(Struct, frozen=True, kw_only=True):
+    replicas: int | None = None
+    template: _Template = _Template()
+
+
+class _WorkloadStatus(Struct, frozen=True, kw_only=True):
+    ready_replicas: int = 0
+    desired_number_scheduled: int = 0
+    number_ready: int = 0
+    conditions: tuple[Condition, ...] = ()
+
+
+class Workload(Object, frozen=True, kw_only=True):
+    spec: _WorkloadSpec = _WorkloadSpec()
+    status: _WorkloadStatus = _WorkloadStatus()
+
+    @property
+    def wanted(self) -> int:
+        return self.status.desired_number_scheduled if self.spec.replicas is None else self.spec.replicas
+
+    @property
+    def ready(self) -> int:
+        return self.status.ready_replicas or self.status.number_ready
+
+    @property
+    def tag(self) -> str:
+        """That of its first container's image."""
+        image = next((each.image for each in self.spec.template.spec.containers), "")
+        return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+
+    @property
+    def flags(self) -> dict[str, str]:
+        given = (each.partition("=") for container in self.spec.template.spec.containers for each in container.args)
+        return {name: value if has_value else "true" for name, has_value, value in given}
+
+
+class Deployment(Workload, frozen=True, kw_only=True):
+    KIND = Kind("apps/v1", "Deployment", "deployments", namespaced=True)
+
+
+class DaemonSet(Workload, frozen=True, kw_only=True):
+    KIND = Kind("apps/v1", "DaemonSet", "daemonsets", namespaced=True)
+
+
+class _Detail(Struct, frozen=True, kw_only=True):
+    reason: str = ""
+    message: str = ""
+    finished_at: datetime | None = None
+
+
+class _ContainerStatus(Struct, frozen=True, kw_only=True):
+    name: str = ""
+    ready: bool = False
+    restart_count: int = 0
+    state: dict[str, _Detail] = {}
+    last_state: dict[str, _Detail] = {}
+
+
+class _PodStatus(Struct, frozen=True, kw_only=True):
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[_ContainerStatus, ...] = ()
+
+
+class ComponentPod(Object, frozen=True, kw_only=True):
+    KIND = Pod.KIND
+
+    spec: _PodSpec = _PodSpec()
+    status: _PodStatus = _PodStatus()
+
+    @property
+    def component(self) -> str:
+        return self.metadata.labels.get("app.kubernetes.io/name", "")
+
+    @property
+    def is_ready(self) -> bool:
+        return any((each.type, each.status) == ("Ready", "True") for each in self.status.conditions)
+
+
+class _LeaseSpec(core.LeaseSpec, frozen=True, kw_only=True):
+    renew_time: datetime | None = None
+
+
+class Lease(core.Lease, frozen=True, kw_only=True):
+    spec: _LeaseSpec = _LeaseSpec()
+
+    def is_held(self, now: float) -> bool:
+        renewed = self.spec.renew_time
+        return bool(
+            self.spec.holder_identity and renewed and now <= renewed.timestamp() + self.spec.lease_duration_seconds
+        )
+
+
+class _Scope(Struct, frozen=True, kw_only=True):
+    scope_name: str = ""
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
+class _Scopes(Struct, frozen=True, kw_only=True):
+    match_expressions: tuple[_Scope, ...] = ()
+
+
+class _QuotaSpec(Struct, frozen=True, kw_only=True):
+    hard: ResourceList = {}
+    scopes: tuple[str, ...] = ()
+    scope_selector: _Scopes = _Scopes()
+
+
+class ResourceQuota(Object, frozen=True, kw_only=True):
+    KIND = Kind("v1", "ResourceQuota", "resourcequotas", namespaced=True)
+
+    spec: _QuotaSpec = _QuotaSpec()
+
+    def scopes(self) -> list[Requirement]:
+        given = (*(_Scope(scope_name=each) for each in self.spec.scopes), *self.spec.scope_selector.match_expressions)
+        return [Requirement(key=each.scope_name, operator=each.operator, values=each.values) for each in given]
+
+
+class _Limit(Struct, frozen=True, kw_only=True):
+    type: str = ""
+    max: ResourceList = {}
+    min: ResourceList = {}
+    max_limit_request_ratio: ResourceList = {}
+
+
+class _Limits(Struct, frozen=True, kw_only=True):
+    limits: tuple[_Limit, ...] = ()
+
+
+class LimitRange(Object, frozen=True, kw_only=True):
+    KIND = Kind("v1", "LimitRange", "limitranges", namespaced=True)
+
+    spec: _Limits = _Limits()
+
+    def native_bounds(self) -> set[str]:
+        return {
+            f"{field}.{name}"
+            for it in self.spec.limits
+            for field, given in (("max", it.max), ("min", it.min), ("maxLimitRequestRatio", it.max_limit_request_ratio))
+            for name in NATIVE
+            if name in given and it.type in ("Container", "Pod")
+        }
+
+
+class CustomResourceDefinition(Object, frozen=True, kw_only=True):
+    KIND = Kind("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False)

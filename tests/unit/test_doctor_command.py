@@ -1,0 +1,123 @@
+"""What `koordctl doctor` makes of its findings."""
+
+import ast
+import re
+import shlex
+from dataclasses import fields
+
+import pytest
+
+from koord.api.nodemetric import Feature, NodeMetricStatus
+from koord.kube.errors import ApiError, UnreachableError
+from koordctl.addon.render import metadata
+from koordctl.doctor import display
+from koordctl.doctor.checks import addon, cluster
+from koordctl.doctor.display import Target
+from koordctl.doctor.examination import AFTER, ALWAYS, BEFORE, examine
+from koordctl.doctor.facts import Facts
+from koordctl.doctor.findings import Severity
+from tests.builders import ROOT
+from tests.examining import component_pod, facts, findings, marker, named, node, report, workload, workloads
+
+FORBIDDEN = ApiError(403, "forbidden")
+PAUSED = {"marker": marker(annotations={"koordinator.sh/cleanup": '{"version": 1, "id": "a"}'})}
+READ = [each.name for each in fields(Facts) if callable(getattr(facts(), each.name))]
+
+
+def text(**given):
+    return [line.plain for line in display.lines(examine(facts(**given)), Target())]
+
+
+def cannot(problem):
+    return NodeMetricStatus(features=(Feature(name="CPUBurst", problem=problem),))
+
+
+@pytest.mark.parametrize("is_installed", [False, True])
+@pytest.mark.parametrize("name", READ)
+def test_a_fact_that_cannot_be_read_raises_no_alarm(name, is_installed):
+    assert {each.code for each in findings(is_installed=is_installed, **{name: FORBIDDEN})} <= {"NoRight"}
+
+
+def test_a_check_that_cannot_run_says_so_and_stops_no_other():
+    found = examine(facts(secret=FORBIDDEN, quotas=UnreachableError("timed out"), **PAUSED))
+
+    assert [(each.code, each.subjects) for each in found.findings[:3]] == [
+        ("AddonPaused", ()),
+        ("NoRight", ("check/certificates",)),
+        ("NoAnswer", ("check/quotas",)),
+    ]
+    assert found.has_failed
+
+
+def test_warnings_and_unchecked_parts_are_no_failure():
+    assert not examine(facts(version="v1.35.0", secret=FORBIDDEN)).has_failed
+
+
+def test_a_thousand_nodes_fit_on_a_screen_and_json_names_them_all():
+    names = [f"node{number}" for number in range(1000)]
+    given = {
+        "nodes": [node(name) for name in names],
+        "workloads": workloads(workload("koordlet", 1000, 1000)),
+        "component_pods": [component_pod(node_name=name) for name in names],
+        "metrics": named(*(report(name, age=200 + number) for number, name in enumerate(names))),
+        "agents": {name: cannot(f"trouble {number % 100}") for number, name in enumerate(names)},
+    }
+
+    shown, whole = text(**given), display.as_json(examine(facts(**given)), Target())["findings"]
+
+    assert len(shown) < 45
+    assert "failure  ReportStale  node/node0, node/node1, node/node2, node/node3 and 996 more" in shown
+    assert "... and 95 more of SettingWithoutEffect; -o json has them all" in shown
+    assert [len(each["subjects"]) for each in whole] == [1000, *[10] * 100, 0]
+
+
+def test_what_the_cluster_says_stays_text():
+    shown = text(agents={"a'; rm $(x)\x1b": cannot("\x1b[2J[red]\nfailure  Forged")})
+
+    assert all(line.isprintable() for line in shown)
+    assert r"  cause: CPUBurst: \x1b[2J[red] failure Forged" in shown
+    assert ["koordctl", "explain", "node", r"a'; rm $(x)\x1b"] in [
+        shlex.split(each) for each in shown if "explain" in each
+    ]
+
+
+@pytest.mark.parametrize(
+    ("target", "command", "line"),
+    [
+        (Target(), ("vela", "a={b,c}"), "vela 'a={b,c}'"),
+        (Target("my file", "prod"), ("kubectl", "get"), "kubectl get '--kubeconfig=my file' --context=prod"),
+        (Target("my file"), ("vela", "version"), "env 'KUBECONFIG=my file' vela version"),
+        (Target(None, "prod"), ("vela", "version"), ""),
+    ],
+)
+def test_a_command_goes_to_the_cluster_that_was_examined(target, command, line):
+    assert target.line(command) == line
+
+
+def test_a_parameter_is_set_with_vela_only_if_vela_installed_the_addon():
+    (plain,) = findings(version="v1.35.1")
+    (by_vela,) = findings(version="v1.35.1", marker=marker({"app.oam.dev/name": "addon-koordinator"}))
+
+    assert "kubernetesVersion=v1.35.1" in plain.fix and not plain.command
+    assert by_vela.command == ("vela", "addon", "upgrade", "koordinator", "kubernetesVersion=v1.35.1")
+
+
+def test_the_manual_has_every_check_and_every_code_with_its_severity():
+    page = (ROOT / "docs/doctor.md").read_text()
+    trees = (ast.parse(path.read_text()) for path in (ROOT / "koordctl/doctor").rglob("*.py"))
+    calls = (each for tree in trees for each in ast.walk(tree) if isinstance(each, ast.Call))
+    raised = {(each.args[0].value, each.func.id) for each in calls if getattr(each.func, "id", "") in list(Severity)}
+
+    assert set(re.findall(rf"`(\w+)` \| ({'|'.join(Severity)}) \|", page)) == raised
+    assert len(dict(raised)) == len(raised)
+    assert set(re.findall(r"^\| `([a-z-]+)` \| `[A-Z]", page, re.MULTILINE)) == {*ALWAYS, *BEFORE, *AFTER}
+
+
+def test_it_expects_what_the_addon_declares():
+    crds = "".join(path.read_text() for path in (ROOT / "addon/resources/crds").iterdir())
+    shared = re.search(r"_sharedNamespaces: (.*)", (ROOT / "addon/resources/cluster.cue").read_text())[1]
+
+    assert sorted(re.findall(r"^  name: (\S+\.\S+)$", crds, re.MULTILINE)) == addon.DEFINITIONS
+    assert tuple(ast.literal_eval(shared)) == cluster.SHARED_NAMESPACES
+    assert cluster.release(metadata()["system"]["vela"].removeprefix(">=")) == cluster.OLDEST_VELA
+    assert f"(2[{cluster.OLDEST_MINOR - 20}-9]|" in (ROOT / "addon/parameter.cue").read_text()
