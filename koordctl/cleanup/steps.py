@@ -59,7 +59,8 @@ class Cleanup:
             borrowers = Survey.of(self.client).plan(keep_held=True).borrowers
             for pod in (pod for pod in borrowers if pod.metadata.uid not in evicted):
                 try:
-                    self.client.evict(pod)
+                    if not self.client.evict(pod):  # It went by itself.
+                        continue
                 except ApiError as error:
                     if error.status not in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.INTERNAL_SERVER_ERROR):
                         raise
