@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import msgspec
-
 from koord.api.meta import Struct
+from nodeagent import state_files
 from nodeagent.cgroups.knobs import Change
 from nodeagent.gates import Gate
 
@@ -30,11 +29,7 @@ class Entry(Struct, frozen=True, kw_only=True):
         return value in self.values
 
 
-class _Header(Struct, frozen=True, kw_only=True):
-    version: int
-
-
-class _Document(_Header, frozen=True, kw_only=True):
+class _Document(state_files.Versioned, frozen=True, kw_only=True):
     files: dict[str, Entry] = {}  # By path below the cgroup root.
 
 
@@ -44,10 +39,7 @@ class RestoreRecord:
         self.entries: dict[str, Entry] = {}
         self._unreadable = False
         try:
-            text = self.path.read_bytes()
-            if (version := msgspec.json.decode(text, type=_Header).version) != FORMAT_VERSION:
-                raise ValueError(f"its format is version {version}, and this agent reads {FORMAT_VERSION}")
-            self.entries = msgspec.json.decode(text, type=_Document).files
+            self.entries = state_files.read(self.path, _Document, FORMAT_VERSION).files
         except FileNotFoundError:
             pass
         except (OSError, ValueError) as error:
@@ -82,16 +74,5 @@ class RestoreRecord:
         if self._unreadable:  # Set it aside for a person, or a later version, to read.
             self.path.replace(self.path.with_suffix(".unreadable"))
             self._unreadable = False
-        replace_file(self.path, _Document(version=FORMAT_VERSION, files=entries) if entries else None)
+        state_files.replace(self.path, _Document(version=FORMAT_VERSION, files=entries) if entries else None)
         self.entries = entries
-
-
-def replace_file(path: Path, document: Struct | None) -> None:
-    """All at once. None removes it. There is no fsync: cgroups do not outlive a crash of the machine either."""
-    scratch = path.with_suffix(".tmp")
-    if document is None:
-        scratch.unlink(missing_ok=True)
-        path.unlink(missing_ok=True)
-    else:
-        scratch.write_bytes(msgspec.json.encode(document))
-        scratch.replace(path)

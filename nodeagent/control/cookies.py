@@ -9,12 +9,12 @@ from pathlib import Path
 
 import msgspec
 
-from koord.api.meta import Struct
+from nodeagent import state_files
 from nodeagent.cgroups import core_sched
 from nodeagent.cgroups.core_sched import Call
 from nodeagent.cgroups.hierarchy import Hierarchy
-from nodeagent.cgroups.record import replace_file
 from nodeagent.facts.residents import Resident
+from nodeagent.kernel_files import cause_of
 from nodeagent.strategies.cpu_qos import Group
 
 log = logging.getLogger(__name__)
@@ -24,8 +24,7 @@ FORMAT_VERSION = 1
 _RECHECK_SECONDS = 5.0  # A child inherits its cookie, but `kubectl exec` starts a process without one.
 
 
-class _Record(Struct, frozen=True, kw_only=True):
-    version: int
+class _Record(state_files.Versioned, frozen=True, kw_only=True):
     pods: frozenset[str] = frozenset()  # The cgroups in which we may have set a cookie.
 
 
@@ -76,7 +75,7 @@ class Cookies:
             except ProcessLookupError:
                 continue
             except OSError as error:
-                failures[directory] = error.strerror or str(error)
+                failures[directory] = cause_of(error)
         like = (
             None if taken is None else next((each for each, its in cookies.items() if its and its not in taken), None)
         )
@@ -87,10 +86,10 @@ class Cookies:
                 cookie, refused = core_sched.give(self._call, strays, like=like, new=is_new)
             except OSError as error:  # The process to copy from may have just ended.
                 refused = {} if isinstance(error, ProcessLookupError) else dict.fromkeys(strays, error)
-            failures |= {owners[each]: error.strerror or str(error) for each, error in refused.items()}
+            failures |= {owners[each]: cause_of(error) for each, error in refused.items()}
         return cookie
 
     def _save(self, pods: frozenset[str]) -> None:
         if pods != self.touched:
-            replace_file(self._path, _Record(version=FORMAT_VERSION, pods=pods) if pods else None)
+            state_files.replace(self._path, _Record(version=FORMAT_VERSION, pods=pods) if pods else None)
             self.touched = pods

@@ -7,14 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from koord.api.meta import Struct
 from koord.api.pod import Pod
 from koord.config import live
 from koord.config.live import Containers, Request, Target
+from nodeagent import state_files
 from nodeagent.cgroups.hierarchy import Hierarchy
-from nodeagent.cgroups.record import replace_file
 from nodeagent.facts.asks import Caps
 from nodeagent.facts.overrides import Override, Verdict
 from nodeagent.facts.residents import Resident
@@ -36,8 +34,7 @@ class _Grant(Struct, frozen=True, kw_only=True):
     by_name: bool = False  # It names the pod, and not its Deployment.
 
 
-class _Record(Struct, frozen=True, kw_only=True):
-    version: int
+class _Record(state_files.Versioned, frozen=True, kw_only=True):
     pods: dict[str, dict[str, _Grant]] = {}  # By the pod's UID, and then by the object's or `annotation`.
 
 
@@ -58,10 +55,7 @@ class Grants:
         self._saved: dict[str, dict[str, _Grant]] | None = {}
         self._too_low: dict[tuple[str, str], tuple[object, str]] = {}
         try:
-            record = msgspec.json.decode(self._path.read_bytes(), type=_Record)
-            if record.version != FORMAT_VERSION:
-                raise ValueError(f"its format is version {record.version}, and this agent reads {FORMAT_VERSION}")
-            self._saved = self._pods = record.pods
+            self._saved = self._pods = state_files.read(self._path, _Record, FORMAT_VERSION).pods
         except FileNotFoundError:
             pass
         except (OSError, ValueError) as error:  # Each change that is still valid will be granted again.
@@ -133,7 +127,7 @@ class Grants:
         pods = {} if self._observe_only else self._pods
         if pods != self._saved and not self._dry_run:
             try:
-                replace_file(self._path, _Record(version=FORMAT_VERSION, pods=pods) if pods else None)
+                state_files.replace(self._path, _Record(version=FORMAT_VERSION, pods=pods) if pods else None)
                 self._saved = pods
             except OSError as error:
                 log.warning("cannot keep which live changes were granted", extra={"error": error})

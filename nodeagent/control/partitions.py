@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 
 from koord.api.classes import QoS
-from koord.api.meta import Struct
+from nodeagent import state_files
 from nodeagent.cgroups.hierarchy import Hierarchy
-from nodeagent.cgroups.record import replace_file
 from nodeagent.cgroups.resctrl import ROOT_GROUP, Resctrl, Schemata, format_schemata, parse_schemata
 from nodeagent.facts.residents import Resident
+from nodeagent.kernel_files import cause_of
 from nodeagent.strategies.cache import Group
 
 log = logging.getLogger(__name__)
@@ -26,8 +26,7 @@ _PASSES = 3  # A thread may start another while we move it.
 _Place = tuple[str, Resident | None]
 
 
-class _Record(Struct, frozen=True, kw_only=True):
-    version: int
+class _Record(state_files.Versioned, frozen=True, kw_only=True):
     groups: dict[str, str] = {}  # The schemata that each had before. Empty for one that we made.
     members: frozenset[str] = frozenset()  # The cgroups whose threads we may have moved.
 
@@ -57,7 +56,7 @@ class Partitions:
         try:
             self._apply(groups)
         except (OSError, ValueError) as error:
-            self.failures = dict.fromkeys((*groups, *self.record.groups), _cause(error))
+            self.failures = dict.fromkeys((*groups, *self.record.groups), cause_of(error))
 
     def _apply(self, groups: Mapping[str, Group]) -> None:
         self.files.read("schemata")  # Where it is out of reach, no group may be taken for gone.
@@ -97,7 +96,7 @@ class Partitions:
         try:
             yield
         except (OSError, ValueError) as error:
-            self.failures[name] = _cause(error)
+            self.failures[name] = cause_of(error)
 
     def _make(self, name: str, juniors: list[str], existing: set[str]) -> None:
         """Other people's groups count against the hardware's number too. The last of ours then gives way."""
@@ -152,7 +151,7 @@ class Partitions:
                         self.files.move(thread, name)
                         homes[thread] = name
                 except OSError as error:
-                    self.failures[name], strays = _cause(error), []
+                    self.failures[name], strays = cause_of(error), []
                 if not strays:
                     break
 
@@ -165,9 +164,5 @@ class Partitions:
     def _save(self, groups: dict[str, str], members: frozenset[str]) -> None:
         record = _Record(version=FORMAT_VERSION, groups=groups, members=members if groups else frozenset())
         if record != self.record:
-            replace_file(self._path, record if groups else None)
+            state_files.replace(self._path, record if groups else None)
             self.record = record
-
-
-def _cause(error: Exception) -> str:
-    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

@@ -4,13 +4,12 @@ import logging
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from koord.api.meta import Struct
 from koord.kube.events import Notice
-from nodeagent.cgroups.record import replace_file
+from nodeagent import state_files
 from nodeagent.dsa import layout
 from nodeagent.dsa.bus import Bus, Device, Queue, Settings
+from nodeagent.kernel_files import cause_of
 
 log = logging.getLogger(__name__)
 
@@ -26,11 +25,7 @@ class Claim(Struct, frozen=True, kw_only=True):
     written: Settings  # Perhaps not all of it yet.
 
 
-class _Header(Struct, frozen=True, kw_only=True):
-    version: int
-
-
-class _Record(_Header, frozen=True, kw_only=True):
+class _Record(state_files.Versioned, frozen=True, kw_only=True):
     devices: dict[str, Claim] = {}
 
 
@@ -53,10 +48,7 @@ class Queues:
         self._refusals: dict[str, tuple[float, str]] = {}  # When each device refused its set-up, and why.
         self._unreadable = False
         try:
-            text = self._path.read_bytes()
-            if (version := msgspec.json.decode(text, type=_Header).version) != FORMAT_VERSION:
-                raise ValueError(f"its format is version {version}, and this agent reads {FORMAT_VERSION}")
-            self.claims = msgspec.json.decode(text, type=_Record).devices
+            self.claims = state_files.read(self._path, _Record, FORMAT_VERSION).devices
         except FileNotFoundError:
             pass
         except (OSError, ValueError) as error:
@@ -78,11 +70,11 @@ class Queues:
                     if count is not None and (problem := self._settle(device, count, is_held, now, outcome.notices)):
                         outcome.problems[name] = problem
                 except OSError as error:
-                    outcome.problems[name] = _cause(error)
+                    outcome.problems[name] = cause_of(error)
                 if count or name in self.claims or outcome.notices:
                     device = self.bus.device(name)
             except (OSError, ValueError) as error:
-                outcome.problems[name] = f"it cannot be read: {_cause(error)}"
+                outcome.problems[name] = f"it cannot be read: {cause_of(error)}"
                 continue
             outcome.devices.append(device)
             if claim := self.claims.get(name):
@@ -144,11 +136,11 @@ class Queues:
                 if not queue.is_enabled:
                     self.bus.bind(name, queue.name)
         except OSError as error:
-            self._refusals[name] = now, _cause(error)
+            self._refusals[name] = now, cause_of(error)
             found = self.bus.device(name)
             if not (_is_in_use(found, is_held) or layout.strange_files(found, claim.first, claim.written)):
                 self._put_back(name, claim)
-            return _cause(error)
+            return cause_of(error)
         return ""
 
     def _put_back(self, name: str, claim: Claim) -> None:
@@ -175,14 +167,10 @@ class Queues:
         if self._unreadable:  # Set it aside for a person, or a later version, to read.
             self._path.replace(self._path.with_suffix(".unreadable"))
             self._unreadable = False
-        replace_file(self._path, _Record(version=FORMAT_VERSION, devices=claims) if claims else None)
+        state_files.replace(self._path, _Record(version=FORMAT_VERSION, devices=claims) if claims else None)
         self.claims = claims
 
 
 def _is_in_use(device: Device, is_held: bool) -> bool:
     """The kubelet does not say which pod has which queue, and a pod may open its own at any time."""
     return any(each.clients or (is_held and each.is_enabled) for each in device.queues)
-
-
-def _cause(error: Exception) -> str:
-    return error.strerror if isinstance(error, OSError) and error.strerror else str(error)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.facts.host import Host
 from nodeagent.facts.residents import Resident
+from nodeagent.kernel_files import text_of
 
 _MAX_DEPTH = 16
 _MAX_MOUNTS, _MAX_PROCESSES = 4, 4
@@ -64,10 +65,10 @@ def read(sys: Path) -> Disks:
     for folder in (sys / "class/block").glob("*"):
         if not (found := tuple(sorted(set(_disks_under(sys, folder, _MAX_DEPTH))))):
             continue
-        devices |= dict.fromkeys((_text(folder / "dev"), f"/dev/{folder.name.replace('!', '/')}"), found)
-        if mapped := _text(folder / "dm/name"):
+        devices |= dict.fromkeys((text_of(folder / "dev"), f"/dev/{folder.name.replace('!', '/')}"), found)
+        if mapped := text_of(folder / "dm/name"):
             devices[f"/dev/mapper/{mapped}"] = found
-        if _text(folder / "dm/uuid").startswith("LVM-") and (names := _LOGICAL_VOLUME.fullmatch(mapped)):
+        if text_of(folder / "dm/uuid").startswith("LVM-") and (names := _LOGICAL_VOLUME.fullmatch(mapped)):
             group, volume = (names[each].replace("--", "-") for each in (1, 2))
             groups[group] = tuple(sorted({*groups.get(group, ()), *found}))
             if not names[3]:  # Which would be one of the volume's inner layers.
@@ -79,11 +80,11 @@ def _disks_under(sys: Path, folder: Path, depth: int) -> Iterator[Disk]:
     if (folder / "partition").exists():
         folder = folder.resolve().parent
     # A multipath device hands whole requests to its paths, past their throttles.
-    lower = [] if _text(folder / "dm/uuid").startswith("mpath-") else sorted((folder / "slaves").glob("*"))
+    lower = [] if text_of(folder / "dm/uuid").startswith("mpath-") else sorted((folder / "slaves").glob("*"))
     for each in lower if depth else ():
         yield from _disks_under(sys, sys / "class/block" / each.name, depth - 1)
-    if not lower and (number := _text(folder / "dev")):
-        yield Disk(number, folder.name, "[bfq]" in _text(folder / "queue/scheduler"))
+    if not lower and (number := text_of(folder / "dev")):
+        yield Disk(number, folder.name, "[bfq]" in text_of(folder / "queue/scheduler"))
 
 
 def find_volume(disks: Disks, hierarchy: Hierarchy, host: Host, resident: Resident, name: str) -> Found | str:
@@ -120,10 +121,3 @@ def _mounted_at(path: str, mountinfo: str, disks: Disks, name: str) -> Found | s
             found = disks.devices.get(before[2]) or disks.devices.get(after[1])
             return found or f"volume {name[:64]!r} is on no disk, but on {after[0][:32]}"
     return f"volume {name[:64]!r} is not mounted at {path[:64]!r}, which may be a link"
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text(errors="replace").strip()
-    except OSError:
-        return ""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from koord.api.cpuset import parse_cpuset
 from koord.api.device import DeviceTopology
+from nodeagent.kernel_files import text_of
 
 _NVIDIA, _DISPLAY_CLASSES = "0x10de", ("0x0300", "0x0302")  # VGA and 3D controllers.
 _PASSED_THROUGH = ("vfio-pci", "pci-stub")  # Such a card is a virtual machine's.
@@ -16,7 +17,7 @@ def find_cards(sys: Path) -> dict[str, DeviceTopology]:
     """By bus ID."""
     found = {}
     for folder in sorted(sys.glob("bus/pci/devices/*")):
-        is_card = _text(folder / "vendor") == _NVIDIA and _text(folder / "class").startswith(_DISPLAY_CLASSES)
+        is_card = text_of(folder / "vendor") == _NVIDIA and text_of(folder / "class").startswith(_DISPLAY_CLASSES)
         if is_card and (folder / "driver").resolve().name not in _PASSED_THROUGH:
             node = _numa_node(sys, folder)
             found[folder.name] = DeviceTopology(
@@ -27,15 +28,15 @@ def find_cards(sys: Path) -> dict[str, DeviceTopology]:
 
 def _numa_node(sys: Path, card: Path) -> int:
     """Firmware names none on a machine that has only one."""
-    if (text := _text(card / "numa_node")).isdecimal():
+    if (text := text_of(card / "numa_node")).isdecimal():
         return int(text)
     return 0 if len(list(sys.glob("devices/system/node/node[0-9]*"))) <= 1 else -1
 
 
 def _socket(sys: Path, card: Path, node: int) -> int:
     with suppress(ValueError):
-        cpus = parse_cpuset(_text(sys / f"devices/system/node/node{node}/cpulist") or _text(card / "local_cpulist"))
-        sockets = {_text(sys / f"devices/system/cpu/cpu{cpu}/topology/physical_package_id") for cpu in cpus} - {""}
+        cpus = parse_cpuset(text_of(sys / f"devices/system/node/node{node}/cpulist") or text_of(card / "local_cpulist"))
+        sockets = {text_of(sys / f"devices/system/cpu/cpu{cpu}/topology/physical_package_id") for cpu in cpus} - {""}
         if len(sockets) == 1:
             return int(sockets.pop())
     return -1
@@ -52,10 +53,3 @@ def _switch(card: Path) -> str:
         return card.name
     root, *bridges = parts[roots[-1] : -1]
     return bridges[1] if len(bridges) >= 3 else root
-
-
-def _text(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except (OSError, ValueError):
-        return ""

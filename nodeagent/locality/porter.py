@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nodeagent.cgroups.hierarchy import Hierarchy
+from nodeagent.kernel_files import cause_of
 from nodeagent.locality import numa, plan
 from nodeagent.locality.calls import Migrate
 from nodeagent.locality.outcome import Outcome, Result, Share
@@ -87,7 +88,7 @@ class Porter:
                         self.migrate(process, source, target)
                 except OSError as error:
                     if error.errno not in (errno.ENOENT, errno.ESRCH, errno.EINVAL):  # It has ended, or is ending.
-                        failures[process] = error.strerror or str(error)
+                        failures[process] = cause_of(error)
         if not failures:
             return ""
         shown = ", ".join(f"{process} ({why})" for process, why in list(failures.items())[:_MAX_SHOWN])

@@ -3,10 +3,8 @@
 import logging
 from pathlib import Path
 
-import msgspec
-
 from koord.api.meta import Struct
-from nodeagent.cgroups.record import replace_file
+from nodeagent import state_files
 
 log = logging.getLogger(__name__)
 
@@ -23,17 +21,14 @@ class Visit(Struct, frozen=True, kw_only=True):
     told_percent: float | None = None
 
 
-class _Document(Struct, frozen=True, kw_only=True):
-    version: int
+class _Document(state_files.Versioned, frozen=True, kw_only=True):
     pods: dict[str, Visit] = {}  # By UID.
 
 
 def load(folder: Path, *, now: float) -> dict[str, Visit]:
     """Without it, each pod is merely visited once more."""
     try:
-        document = msgspec.json.decode((folder / FILE_NAME).read_bytes(), type=_Document)
-        if document.version != FORMAT_VERSION:
-            raise ValueError(f"its format is version {document.version}, and this agent reads {FORMAT_VERSION}")
+        document = state_files.read(folder / FILE_NAME, _Document, FORMAT_VERSION)
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
@@ -44,4 +39,4 @@ def load(folder: Path, *, now: float) -> dict[str, Visit]:
 
 def save(folder: Path, visits: dict[str, Visit]) -> None:
     """Raises OSError."""
-    replace_file(folder / FILE_NAME, _Document(version=FORMAT_VERSION, pods=visits) if visits else None)
+    state_files.replace(folder / FILE_NAME, _Document(version=FORMAT_VERSION, pods=visits) if visits else None)

@@ -10,6 +10,7 @@ from msgspec import Meta, Raw
 from koord.api import histogram
 from koord.api.histogram import Histogram, Scale
 from koord.api.meta import Struct
+from nodeagent import state_files
 from nodeagent.prediction.models import Model
 
 FILE_NAME = "prediction.json"
@@ -31,21 +32,14 @@ class _Model(Struct, frozen=True, kw_only=True):
     memory: _Histogram
 
 
-class _Header(Struct, frozen=True, kw_only=True):
-    version: int
-
-
-class _Document(_Header, frozen=True, kw_only=True):
+class _Document(state_files.Versioned, frozen=True, kw_only=True):
     models: dict[str, Raw] = {}
 
 
 def load(path: Path) -> tuple[dict[str, Model], str]:
     """The models that can be read, and what is wrong with the rest."""
     try:
-        text = path.read_bytes()
-        if (version := msgspec.json.decode(text, type=_Header).version) != FORMAT_VERSION:
-            raise ValueError(f"its format is version {version}, and this agent reads {FORMAT_VERSION}")
-        stored = msgspec.json.decode(text, type=_Document).models
+        stored = state_files.read(path, _Document, FORMAT_VERSION).models
     except FileNotFoundError:
         return {}, ""
     except (OSError, ValueError, RecursionError) as error:
@@ -69,11 +63,7 @@ def save(path: Path, models: Mapping[str, Model]) -> None:
         cpu, memory = (_Histogram(reference=each.reference, weights=each.weights) for each in (model.cpu, model.memory))
         return Raw(msgspec.json.encode(_Model(first_at=model.first_at, last_at=model.last_at, cpu=cpu, memory=memory)))
 
-    scratch = path.with_suffix(".tmp")
-    scratch.write_bytes(
-        msgspec.json.encode(_Document(version=FORMAT_VERSION, models={k: stored(v) for k, v in models.items()}))
-    )
-    scratch.replace(path)
+    state_files.replace(path, _Document(version=FORMAT_VERSION, models={k: stored(v) for k, v in models.items()}))
 
 
 def set_aside(path: Path) -> None:
