@@ -1,4 +1,4 @@
-"""Each setting that we write: its file and spelling on v1 and v2, and the order in which the kernel accepts writes."""
+"""Each setting that we write: its file and spelling on v1 and v2."""
 
 import math
 import mmap
@@ -107,7 +107,7 @@ _NAMES = {
         Knob.OLD_SCHEDULER_FEATURE: rows.SCHEDULER_FEATURES[1],
     }.items()
 }
-_PERIOD = "cpu.cfs_period_us"
+PERIOD = "cpu.cfs_period_us"
 _KNOBS = {name: knob for knob, names in _NAMES.items() for name in names}
 # Each throttle's field in io.max, and the most that does not read as unlimited.
 _THROTTLES = {
@@ -188,7 +188,7 @@ def compare(hierarchy: Hierarchy, wish: Wish, first_value: Callable[[str, str], 
         return [change(f"{UNLIMITED} {old.rpartition(' ')[2]}" if hierarchy.version == 2 else "-1")]
     if wish.knob is not Knob.CPU_LIMIT or not isinstance(wish.amount, int):
         return [change(spell(hierarchy, wish))]
-    period_file = file if hierarchy.version == 2 else hierarchy.file(wish.directory, _PERIOD)
+    period_file = file if hierarchy.version == 2 else hierarchy.file(wish.directory, PERIOD)
     old_period = old if hierarchy.version == 2 else hierarchy.read_file(period_file)
     period = wish.period or int(first_value(period_file, old_period).rpartition(" ")[2])
     quota = _clamp(wish.amount * period // 1000, *_QUOTA_MICROSECONDS)
@@ -223,7 +223,7 @@ def spell(hierarchy: Hierarchy, wish: Wish) -> str:
 def period_of(hierarchy: Hierarchy, directory: str) -> int:
     if hierarchy.version == 2:
         return int(hierarchy.read(directory, "cpu.max").rpartition(" ")[2])
-    return int(hierarchy.read(directory, _PERIOD))
+    return int(hierarchy.read(directory, PERIOD))
 
 
 def quota_millicores(text: str, period: int) -> int | None:
@@ -237,42 +237,6 @@ def effective_cpus(hierarchy: Hierarchy, directory: str) -> frozenset[int]:
 
 def lifts_quota(wish: Wish) -> bool:
     return wish.knob is Knob.CPU_LIMIT and wish.amount == UNLIMITED
-
-
-def first_step(hierarchy: Hierarchy, change: Change) -> Change:
-    """v1 keeps a child's CPUs within its parent's, so a set that moves must pass through the union."""
-    if hierarchy.version == 1 and knob_of(change.file) is Knob.CPUS:
-        old, new = parse_cpuset(change.old), parse_cpuset(change.new)
-        if not new <= old:
-            return change._replace(new=format_cpuset(old | new))
-    return change
-
-
-def write_order(change: Change) -> tuple[int, int]:
-    """v1 refuses a child above its parent, so loosen from the top down, then tighten from the bottom up.
-
-    A burst may never exceed its quota, so it falls before all that, and rises after. A period grows before its quota
-    and shrinks after it, so that no limit is looser for a moment, and so does v1's limit on memory and swap.
-    """
-    depth, knob = change.file.count("/"), knob_of(change.file)
-    try:
-        if knob is Knob.CPUS:
-            grows = not parse_cpuset(change.new) <= parse_cpuset(change.old)
-        else:
-            grows = size_in(change.new) > size_in(change.old)
-    except ValueError:
-        grows = False
-    if knob is Knob.IDENTITY_SWITCH:
-        return (0 if grows else 5), 0
-    if knob in (Knob.COST_QOS, Knob.COST_MODEL):  # A disk takes no weight until it has these.
-        return (0 if change.wish else 5), 0
-    if change.wish and lifts_quota(change.wish):  # Only once the pod's cpuset limits it instead.
-        return 4, depth
-    if knob is Knob.CPU_BURST:
-        return (4 if grows else 1), 0
-    if change.file.endswith(_PERIOD) or knob is Knob.SWAP_LIMIT:
-        return (1, -depth) if grows else (4, depth)
-    return (2, depth) if grows else (3, -depth)
 
 
 def _clamp(value: int, least: int, most: int) -> int:

@@ -5,14 +5,14 @@ import logging
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
-from koord.api.cpuset import format_cpuset
-from nodeagent.cgroups import knobs, rows
+from nodeagent.cgroups import knobs, memory_limits, order
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Change, Knob, Wish
 from nodeagent.cgroups.open_files import OpenFiles
 from nodeagent.cgroups.record import Entry, RestoreRecord
+from nodeagent.cgroups.restoring import restore
 from nodeagent.gates import Gate
-from nodeagent.usage import counters
+from nodeagent.kernel_files import cause_of
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,6 @@ _CONTESTED = (
     *(Knob.CPU_REQUEST, Knob.CPU_LIMIT, Knob.CPU_BURST, Knob.CPUS, Knob.IDLE, Knob.IDENTITY),
     *(Knob.MEMORY_LIMIT, Knob.SWAP_LIMIT),
 )
-_HIGH_STEP_BYTES = 2**28
 _IN_USE = "it uses more memory than that"
 
 
@@ -82,7 +81,7 @@ class Writer:
         planned = self._differences(result, now)
         if not self.acts:
             granted = set() if self.dry_run else set(upkeep)
-            result.withheld = sorted((each for each in planned if each.wish not in granted), key=knobs.write_order)
+            result.withheld = sorted((each for each in planned if each.wish not in granted), key=order.write_order)
             planned = [each for each in planned if each.wish in granted]
         covered = {file for watched in self._watched.values() for file in watched.files} if self.acts else set()
         if self.dry_run:
@@ -91,7 +90,7 @@ class Writer:
         restorations = [change for file in spare if (change := self._restoration(file, result))]
         if not (planned or spare):
             return result
-        steps = [knobs.first_step(self.hierarchy, change) for change in planned]
+        steps = [order.first_step(self.hierarchy, change) for change in planned]
         self._write([*(step for step in steps if step.new != step.old), *restorations], result)
         rest = zip(planned, steps, strict=True)
         self._write([whole._replace(old=step.new) for whole, step in rest if step != whole], result)
@@ -140,22 +139,29 @@ class Writer:
         if len(watched.files) < len(own):
             watched.files = [each.file for each in own]
         watched.settled = [] if changes or thorough else [(each.file, each.new) for each in own]
-        if wish.knob is Knob.IDLE and self.acts and not changes and top not in self.record.entries:
-            # Another agent left it set. It is ours now, or no guard would clear it.
-            self.record.add({top: Entry(original="0", written=new, owner=wish.owner)})
-        if (changes or (thorough and wish.deep)) and self.acts:
+        if self.acts and wish.knob is Knob.IDLE and not changes:
+            self._adopt_idle_flag(wish, top, new)
+        if self.acts and (changes or (thorough and wish.deep)):
             self._adopt_heirs(top)
         if wish.deep and (changes or thorough):
-            watched.files = [top, *(file for _, file in self.hierarchy.below(top))]
-            found = ((file, self._read(file)) for file in watched.files[1:])
-            changes += (Change(wish, file, text, new) for file, text in found if text and text != new)
+            changes += self._compare_below(wish, watched, top, new)
         return changes
+
+    def _compare_below(self, wish: Wish, watched: _Watched, top: str, new: str) -> list[Change]:
+        watched.files = [top, *(file for _, file in self.hierarchy.below(top))]
+        found = ((file, self._read(file)) for file in watched.files[1:])
+        return [Change(wish, file, text, new) for file, text in found if text and text != new]
 
     def _is_being_made(self, wish: Wish, change: Change) -> bool:
         """On v1 a new cpuset is empty until its maker has copied its parent's, which fails if that has shrunk."""
         if not (wish.deep and wish.owner == Gate.CPUSET):
             return False
         return not change.old or any(self._read(file) == "" for _, file in self.hierarchy.below(change.file))
+
+    def _adopt_idle_flag(self, wish: Wish, file: str, value: str) -> None:
+        """One that another agent left set is ours now, or no guard would clear it."""
+        if file not in self.record.entries:
+            self.record.add({file: Entry(original="0", written=value, owner=wish.owner)})
 
     def _adopt_heirs(self, top: str) -> None:
         """A cgroup that copied our value from its parent must go back to the parent's first value."""
@@ -194,63 +200,44 @@ class Writer:
         is_due = old != entry.original if knobs.knob_of(file) is not Knob.IDLE else True
         return Change(None, file, old, entry.original) if is_due and old in (*entry.values, entry.original) else None
 
-    def _would_kill(self, change: Change) -> bool:
-        """v2 grants a memory limit below use by killing. A live change does not, and nor does its undoing."""
-        # Only a live change moves a limit that is already ours. A batch pod's first limit is set come what may.
-        is_live = (change.wish and change.wish.owner == Gate.LIVE) or self.record.first_value(
-            change.file, change.old
-        ) != change.old
-        if not is_live or knobs.knob_of(change.file) is not Knob.MEMORY_LIMIT:
-            return False
-        try:
-            limit, directory = knobs.size_in(change.new), self.hierarchy.directory_of(change.file)
-            return limit < knobs.size_in(change.old) and limit < counters.working_set(self.hierarchy, directory)
-        except (OSError, ValueError):
-            return False
-
-    def _eased(self, change: Change) -> Change:
-        """The kernel reclaims down to a new high mark before the write returns, so that comes down a step a round."""
-        if change.wish is None or change.wish.knob is not Knob.MEMORY_HIGH:
-            return change
-        try:
-            level = min(knobs.size_in(change.old), counters.memory_held(self.hierarchy, change.wish.directory))
-        except (OSError, ValueError):
-            return change
-        step = knobs.spell(self.hierarchy, change.wish._replace(amount=int(level) - _HIGH_STEP_BYTES))
-        return change._replace(new=max(change.new, step, key=knobs.size_in))
-
-    def _write(self, changes: list[Change], result: Result) -> None:
-        for change in (fatal := list(filter(self._would_kill, changes))):
+    def _harmless(self, changes: list[Change], result: Result) -> list[Change]:
+        """Without those that would kill or stall a container."""
+        hierarchy = self.hierarchy
+        fatal = [each for each in changes if memory_limits.would_kill(hierarchy, self.record, each)]
+        for change in fatal:
             self._failed(change, OSError(errno.EBUSY, _IN_USE), result)
         # Where a limit has to wait, a throttle that follows from it would stall the container for good.
-        spared = {
-            knobs.file_of(self.hierarchy, self.hierarchy.directory_of(each.file), Knob.MEMORY_HIGH) for each in fatal
-        }
-        changes = [
-            self._eased(each) for each in changes if each not in fatal and not (each.wish and each.file in spared)
-        ]
+        spared = {knobs.file_of(hierarchy, hierarchy.directory_of(each.file), Knob.MEMORY_HIGH) for each in fatal}
+        kept = (each for each in changes if each not in fatal and not (each.wish and each.file in spared))
+        return [memory_limits.eased(hierarchy, each) for each in kept]
+
+    def _write(self, changes: list[Change], result: Result) -> None:
+        changes = self._harmless(changes, result)
         try:
             self.record.note(changes)
         except OSError as error:
             result.failures |= {each.wish: f"cannot keep the restore record: {error}" for each in changes if each.wish}
             changes = [each for each in changes if each.wish is None]
-        for change in sorted(changes, key=knobs.write_order):
+        for change in sorted(changes, key=order.write_order):
             if change.wish and change.wish.knob is Knob.CPU_LIMIT and change.wish in result.failures:
                 continue  # A quota without its period would be another limit.
             if change.wish and knobs.lifts_quota(change.wish) and self._lacks_cpuset(change.wish, result):
                 continue
             try:
-                if change.wish is None:
-                    restore(self.hierarchy, change.file, change.new)
-                else:
-                    self.hierarchy.write(change.file, change.new)
-                    # Recent kernels, and recent builds of old ones, take a soft limit and drop it.
-                    if change.wish.knob is Knob.SOFT_LIMIT and self._read(change.file) == change.old:
-                        self.ignored |= {change.wish.knob}
-                        raise OSError(errno.EOPNOTSUPP, "this kernel ignores it")
+                self._make(change)
                 result.changes.append(change)
             except OSError as error:
                 self._failed(change, error, result)
+
+    def _make(self, change: Change) -> None:
+        if change.wish is None:
+            restore(self.hierarchy, change.file, change.new)
+            return
+        self.hierarchy.write(change.file, change.new)
+        # Recent kernels, and recent builds of old ones, take a soft limit and drop it.
+        if change.wish.knob is Knob.SOFT_LIMIT and self._read(change.file) == change.old:
+            self.ignored |= {change.wish.knob}
+            raise OSError(errno.EOPNOTSUPP, "this kernel ignores it")
 
     def _lacks_cpuset(self, lift: Wish, result: Result) -> bool:
         """Whether a cpuset of that cgroup's pod is not in force yet, so that only the quota would hold it."""
@@ -275,34 +262,9 @@ class Writer:
 
     def _failed(self, change: Change, error: Exception, result: Result) -> None:
         """A cgroup that has gone needs no value."""
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else str(error)
+        cause = cause_of(error)
         if change.wish is None:
             if not self.hierarchy.has_gone(change.file):
                 result.stuck[change.file] = cause
         elif change.file.startswith("/") or (self.hierarchy.tree / self.hierarchy.directory_of(change.file)).is_dir():
             result.failures[change.wish] = f"{knobs.name_of(change.file)}: {cause}"
-
-
-def restore(hierarchy: Hierarchy, file: str, original: str) -> None:
-    """Writes a first value, and mends what the kernel does on the way. Raises OSError."""
-    directory, knob = hierarchy.directory_of(file), knobs.knob_of(file)
-    if knob is Knob.BFQ_WEIGHT and original == "default":
-        # Taking a disk's row away leaves its weight in force. Setting the default resets, and drops, every row.
-        whole, disk = rows.split(file)
-        for row in hierarchy.read_file(whole).splitlines():
-            if row.partition(" ")[0] != disk:
-                hierarchy.write(whole, row)
-        return
-    try:
-        hierarchy.write(file, original)
-    except OSError as error:
-        if (knob, original, error.errno) != (Knob.CPUS, "", errno.ENOSPC):
-            raise
-        # A set cannot be emptied while its cgroup has processes. On v2 every CPU means the same, and
-        # the parent's might be a narrow set of ours.
-        above = "" if hierarchy.version == 2 else directory.rpartition("/")[0]
-        hierarchy.write(file, format_cpuset(knobs.effective_cpus(hierarchy, above)))
-    if knob is Knob.IDLE and original == "0":
-        # That gave the tier the default weight, which is 100 or 512 times the kubelet's.
-        least = knobs.spell(hierarchy, Wish(directory, Knob.CPU_REQUEST, 0))
-        hierarchy.write(knobs.file_of(hierarchy, directory, Knob.CPU_REQUEST), least)

@@ -3,10 +3,11 @@
 import logging
 from collections.abc import Mapping
 
-from nodeagent.cgroups import knobs, writer
+from nodeagent.cgroups import knobs
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Knob
 from nodeagent.cgroups.record import Entry
+from nodeagent.cgroups.restoring import restore
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ def clear(hierarchy: Hierarchy, recorded: Mapping[str, Entry], why: str) -> None
         if knobs.knob_of(file) is Knob.IDLE:
             try:
                 if entry.is_ours(hierarchy.read_file(file)):
-                    writer.restore(hierarchy, file, entry.original)
+                    restore(hierarchy, file, entry.original)
                     log.warning("cleared cpu.idle", extra={"file": file, "cause": why})
             except OSError as error:
                 log.error("cannot clear cpu.idle", extra={"file": file, "error": error})
