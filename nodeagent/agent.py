@@ -122,7 +122,14 @@ class Agent:
     def start(self) -> None:
         """Call it once the caches are synced."""
         daemon = self._daemon
-        reporter = Reporter(daemon.client, daemon.events, self._metrics, self._sampler.meter, self._rest_of_status)
+        reporter = Reporter(
+            daemon.client,
+            daemon.events,
+            self._metrics,
+            self._sampler.meter,
+            self._rest_of_status,
+            lambda: self._headline_of(self._features()),
+        )
         daemon.health.live.append(self._stuck)
         daemon.spawn("measure", self._measure)
         daemon.spawn("write", self._loop.run)
@@ -182,9 +189,14 @@ class Agent:
             untold = (each for each in features if each.problem and each.name != shared_cpus.NAME)  # See `_tick`.
             problems = (Notice("SettingIgnored", f"{each.name}: {each.problem}") for each in untold)
             self._daemon.events.report(node, "features", [*problems, *done.plan.snapshot.node.notices, *failures])
-        if (headline := (self._loop.state().cleaned_for, Reporter.headline(features), self._live())) != self._headline:
+        if (headline := self._headline_of(features)) != self._headline:
             self._headline = headline
             self._reports.add(self._options.node_name)
+
+    def _headline_of(self, features: list[Feature]) -> object:
+        """Without their messages, which have figures, and change all the time."""
+        states = [(each.name, each.mechanism, each.problem) for each in features]
+        return self._loop.state().cleaned_for, states, self._live()
 
     def _plan(self) -> Plan | None:
         return self._round.plan if self._round else None
@@ -221,7 +233,7 @@ class Agent:
     def _account(self, uid: str) -> str | None:
         account = self._round and account_for(uid, self._round, self._writer)
         if account and (remark := self._mover.remarks.get(uid)):
-            account = msgspec.structs.replace(account, remarks=(*account.remarks, f"nearby memory access: {remark}"))
+            account = structs.replace(account, remarks=(*account.remarks, f"nearby memory access: {remark}"))
         return msgspec.json.encode(account).decode() if account else None
 
     def _kubelet(self) -> tuple[str, int] | None:

@@ -95,28 +95,23 @@ class Measurements(Collector):
                 ],
             )
         if (forecast := self.forecast()) is not None:
-            for name, text, label, figures in (
-                (
-                    "predicted_resource_reclaimable",
-                    "Requested, and never used.",
-                    "predictor",
-                    (forecast.by_pod, forecast.by_class, forecast.reclaimable),
-                ),
-                (
-                    "predicted_resource_peak",
-                    "The most that services will use.",
-                    "predictor",
-                    (forecast.pod_peaks, forecast.class_peak, forecast.peak),
-                ),
-                ("priority_resource_reclaimable", "What mid pods may have of it.", "priority", (forecast.reclaimable,)),
-            ):
-                values = _PREDICTORS if label == "predictor" else (Priority.PROD.value,)
-                rows = [
-                    ([value, resource, unit], amount)
-                    for value, amounts in zip(values, figures, strict=True)
-                    for resource, unit, amount in _by_resource(amounts)
-                ]
-                yield self._family(f"node_{name}", text, [label, "resource", "unit"], rows)
+            yield from self._predictions(forecast)
+
+    def _predictions(self, forecast: Forecast) -> Iterator[Metric]:
+        def family(name: str, text: str, label: str, figures: Iterable[tuple[str, Amounts]]) -> Metric:
+            rows = [
+                ([value, resource, unit], amount)
+                for value, amounts in figures
+                for resource, unit, amount in _by_resource(amounts)
+            ]
+            return self._family(name, text, [label, "resource", "unit"], rows)
+
+        spare = zip(_PREDICTORS, (forecast.by_pod, forecast.by_class, forecast.reclaimable), strict=True)
+        peaks = zip(_PREDICTORS, (forecast.pod_peaks, forecast.class_peak, forecast.peak), strict=True)
+        for_mid = [(Priority.PROD.value, forecast.reclaimable)]
+        yield family("node_predicted_resource_reclaimable", "Requested, and never used.", "predictor", spare)
+        yield family("node_predicted_resource_peak", "The most that services will use.", "predictor", peaks)
+        yield family("node_priority_resource_reclaimable", "What mid pods may have of it.", "priority", for_mid)
 
     def _family(self, name: str, text: str, labels: list[str], rows: list[tuple[list[str], float]]) -> Metric:
         family = GaugeMetricFamily(f"koordlet_{name}", text, labels=["node", *labels])

@@ -7,7 +7,6 @@ from nodeagent.cgroups import knobs
 from nodeagent.cgroups.hierarchy import Hierarchy
 from nodeagent.cgroups.knobs import Knob, Wish
 from nodeagent.cgroups.record import Entry, RestoreRecord
-from nodeagent.facts.pods import LocalPod
 from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
@@ -34,15 +33,9 @@ def _is_the_specs(hierarchy: Hierarchy, file: str, entry: Entry, resident: Resid
     native = resident.native_limit_at(directory)
     if knobs.knob_of(file) is not Knob.CPU_LIMIT:
         specs = knobs.spell(hierarchy, Wish(directory, Knob.MEMORY_LIMIT, native.bytes))
-        return entry.is_ours(specs) and not _is_put_off(resident.pod) and hierarchy.read_file(file) == specs
+        return entry.is_ours(specs) and not resident.pod.defers_resize and hierarchy.read_file(file) == specs
     period = knobs.period_of(hierarchy, directory)
     if native.millicores not in (knobs.quota_millicores(each, period) for each in entry.values):
         return False
     # Once disowned, what the file holds counts as the kubelet's, so it must not be another value of ours.
     return resident.is_being_resized or knobs.quota_millicores(hierarchy.read_file(file), period) == native.millicores
-
-
-def _is_put_off(pod: LocalPod) -> bool:
-    """Then the spec's limits are only a request, which the kubelet may never grant."""
-    waits = any((each.type, each.status) == ("PodResizePending", "True") for each in pod.status.conditions)
-    return waits or pod.status.resize in ("Deferred", "Infeasible")

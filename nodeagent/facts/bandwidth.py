@@ -35,25 +35,26 @@ class BandwidthMeter:
         known, self._last, found = self._last, {}, {}
         for resident, terms in bursting:
             is_scaling = False
-            for directory in (*resident.containers.values(), resident.directory):
-                last = known.get(directory)
+            for directory in resident.containers.values():
                 with suppress(OSError, ValueError):
-                    if last is None or last.resident is not resident:
-                        last = _Last(
-                            resident,
-                            self._quota(directory),
-                            now,
-                            knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT),
-                        )
-                    self._last[directory] = last
-                    if directory == resident.directory:
-                        self._follow(directory, last, always=is_scaling)
-                        reading = last.quota
-                    elif reading := self._container(directory, last, terms, now):
-                        is_scaling |= reading.is_throttled or reading.current != reading.first
-                    if reading:
+                    last = self._carried(known, resident, directory, now)
+                    if reading := self._container(directory, last, terms, now):
                         found[directory] = reading
+                        is_scaling |= reading.is_throttled or reading.current != reading.first
+            with suppress(OSError, ValueError):
+                last = self._carried(known, resident, resident.directory, now)
+                self._follow(resident.directory, last, always=is_scaling)
+                if last.quota:
+                    found[resident.directory] = last.quota
         return found
+
+    def _carried(self, known: dict[str, _Last], resident: Resident, directory: str, now: float) -> _Last:
+        """Over from the last sample, unless the pod has changed."""
+        if (last := known.get(directory)) is None or last.resident is not resident:
+            file = knobs.file_of(self._hierarchy, directory, Knob.CPU_LIMIT)
+            last = _Last(resident, self._quota(directory), now, file)
+        self._last[directory] = last
+        return last
 
     def _follow(self, directory: str, last: _Last, *, always: bool = False) -> None:
         """Reads the quota again while it is ours, and once more after."""

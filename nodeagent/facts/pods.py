@@ -63,7 +63,12 @@ class LocalPod(Pod, frozen=True, kw_only=True):
         )
 
     @property
+    def defers_resize(self) -> bool:
+        """Then the spec's limits are only a request, which the kubelet may never grant."""
+        waits = any((each.type, each.status) == ("PodResizePending", "True") for each in self.status.conditions)
+        return waits or self.status.resize in ("Deferred", "Infeasible")
+
+    @property
     def is_being_resized(self) -> bool:
         """Whether the kubelet is about to write another CPU limit. It is not while it defers the change."""
-        waits = any((each.type, each.status) == ("PodResizePending", "True") for each in self.status.conditions)
-        return not waits and self.status.resize not in ("Deferred", "Infeasible") and self.awaits_resize
+        return not self.defers_resize and self.awaits_resize

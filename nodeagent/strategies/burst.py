@@ -19,7 +19,7 @@ from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import Bandwidth, Snapshot
 from nodeagent.gates import Gate
-from nodeagent.strategies import live
+from nodeagent.strategies import decision, live
 
 POOL_SECONDS = 5
 _BANKING, _SCALING = ("cpuBurstOnly", "auto"), ("cfsQuotaBurstOnly", "auto")
@@ -217,7 +217,7 @@ def _notices(resident: Resident, snapshot: Snapshot, terms: Terms, can_bank: boo
     if resident.asks.burst and resident.asks.burst.policy == "none":
         return
     if Gate.BURST not in snapshot.settings.gates:
-        why = f"the gate {Gate.BURST} is off"
+        why = decision.gate_is_off(Gate.BURST)
     elif resident.label in NOT_SHARING or resident.limits is not None:
         why = "batch pods, and those labelled LSE or LSR, do not burst"
     elif resident.asks.pinned:
@@ -225,21 +225,20 @@ def _notices(resident: Resident, snapshot: Snapshot, terms: Terms, can_bank: boo
     elif not any(each.millicores for each in limits):
         why = "no container has a CPU limit"
     if why:
-        yield Notice("AnnotationIgnored", f"{names.CPU_BURST} has no effect: {why}")
+        yield decision.no_effect(names.CPU_BURST, why)
         return
     if terms.burst_percent and not can_bank:
-        yield Notice("AnnotationIgnored", f"cpuBurstPercent in {names.CPU_BURST} has no effect: {_NO_BURST_FILE}")
+        yield decision.no_effect(f"cpuBurstPercent in {names.CPU_BURST}", _NO_BURST_FILE)
     if terms.capped:
-        yield Notice("AnnotationCapped", f"the administrator caps {names.CPU_BURST}: {', '.join(terms.capped)}")
+        yield decision.capped(names.CPU_BURST, terms.capped)
 
 
 def _feature(settings: Settings, caps: Caps, in_use: set[str], can_bank: bool, message: str) -> Feature:
     terms, problem = _terms(settings.burst, None, caps), ""
     if Gate.BURST not in settings.gates:
-        terms, problem = Terms(), f"the gate {Gate.BURST} is off" if terms.is_on else ""
+        terms, problem = Terms(), decision.gate_is_off(Gate.BURST) if terms.is_on else ""
     elif terms.burst_percent and not can_bank:
         terms, problem = terms._replace(burst_percent=0), _NO_BURST_FILE
     elif not terms.is_on and settings.burst.policy not in ("none", *_SCALING):
         problem = f"there is no policy {str(settings.burst.policy)[:64]!r}"
-    mechanism = "+".join(sorted(in_use.union(_mechanisms(terms))))
-    return Feature(name=Gate.BURST, mechanism=mechanism or "off", message=message if mechanism else "", problem=problem)
+    return decision.feature(Gate.BURST, in_use.union(_mechanisms(terms)), message, [problem])

@@ -15,6 +15,7 @@ from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import Settings
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.gates import Gate
+from nodeagent.strategies import decision
 
 NAME = "CPUQoS"
 GUARDS_STARTING = "its guards are starting"  # This passes in seconds, and is no problem.
@@ -171,9 +172,8 @@ def _group(resident: Resident, settings: Settings) -> Group | None:
 def _notices(resident: Resident, settings: Settings, caps: Caps, in_force: bool) -> Iterator[Notice]:
     ask = resident.asks.cpu_qos
     if not in_force:
-        yield Notice("AnnotationIgnored", f"{names.CPU_QOS} has no effect: group identity is not in force on this node")
+        yield decision.no_effect(names.CPU_QOS, "group identity is not in force on this node")
         return
     asked = ask.group_identity if ask and ask.enable else None
     if asked is not None and (granted := _pod_identity(resident, settings, caps)) < asked:
-        message = f"the administrator caps {names.CPU_QOS}: groupIdentity {asked} acts as {granted}"
-        yield Notice("AnnotationCapped", message)
+        yield decision.capped(names.CPU_QOS, [f"groupIdentity {asked} acts as {granted}"])

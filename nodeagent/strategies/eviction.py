@@ -11,7 +11,7 @@ from nodeagent.facts.residents import Resident
 from nodeagent.facts.settings import MAX_WINDOW_SECONDS
 from nodeagent.facts.snapshot import Moment, Snapshot
 from nodeagent.gates import Gate
-from nodeagent.strategies import victims
+from nodeagent.strategies import decision, victims
 from nodeagent.strategies.victims import Demand
 from nodeagent.usage.meter import Use
 
@@ -53,7 +53,7 @@ def decide(snapshot: Snapshot) -> Iterator[tuple[Feature, list[Demand]]]:
             is_asked = is_set and (
                 gate is not Gate.MEMORY_EVICT or settings.thresholds.evict_enabled_priority_threshold is not None
             )
-            found = Finding("", problem=f"the gate {gate} is off" if is_asked else "", is_on=False)
+            found = Finding("", problem=decision.gate_is_off(gate) if is_asked else "", is_on=False)
         elif snapshot.use is None:
             found = Finding("there are no fresh measurements, so nothing is evicted")
         else:

@@ -17,7 +17,7 @@ from nodeagent.facts.residents import Resident
 from nodeagent.facts.snapshot import Snapshot
 from nodeagent.facts.topology import Cpu
 from nodeagent.gates import Gate
-from nodeagent.strategies import cpu_choice
+from nodeagent.strategies import cpu_choice, decision
 from nodeagent.strategies.adaptive import Allowance
 from nodeagent.usage.meter import Use
 
@@ -70,7 +70,7 @@ def effective_policy(snapshot: Snapshot) -> tuple[str | None, str]:
     """The policy that this node can run, and why if that is not the one asked for."""
     policy, supports = snapshot.settings.suppress_policy, snapshot.kernel.supports
     if policy is None:
-        return None, f"the gate {Gate.SUPPRESS} is off" if snapshot.settings.thresholds.enable else ""
+        return None, decision.gate_is_off(Gate.SUPPRESS) if snapshot.settings.thresholds.enable else ""
     if Tier.BEST_EFFORT not in snapshot.layout.tiers:
         return None, "the kubelet has no cgroup for BestEffort pods"
     if policy not in _NEEDS:

@@ -46,9 +46,8 @@ def opted_in(residents: Iterable[Resident], evictor: Gate, priority: int) -> Ite
 def _may_take(resident: Resident, evictor: Gate) -> bool:
     """Evicting a static pod's mirror would stop nothing."""
     pod, allowed = resident.pod, resident.asks.evictors
-    is_static = names.STATIC_POD_UID in pod.metadata.annotations and pod.metadata.uid not in resident.directory.replace(
-        "_", "-"
-    )
+    has_own_cgroup = pod.metadata.uid in resident.directory.replace("_", "-")
+    is_static = names.STATIC_POD_UID in pod.metadata.annotations and not has_own_cgroup
     return not is_static and (pod.spec.priority or 0) < _CRITICAL_PRIORITY and (allowed is None or evictor in allowed)
 
 

@@ -33,7 +33,7 @@ def read_cgroup(hierarchy: Hierarchy, directory: str) -> Counters:
 
 
 def cold_cache(hierarchy: Hierarchy, directory: str) -> int:
-    return _sum(hierarchy.read(directory, "memory.stat"), f"{'total_' * (hierarchy.version == 1)}inactive_file")
+    return _figure(hierarchy.read(directory, "memory.stat"), f"{'total_' * (hierarchy.version == 1)}inactive_file")
 
 
 def memory_held(hierarchy: Hierarchy, directory: str) -> int:
@@ -47,14 +47,14 @@ def working_set(hierarchy: Hierarchy, directory: str) -> int:
 
 def cpu_nanoseconds(hierarchy: Hierarchy, directory: str) -> int:
     if hierarchy.version == 2:
-        return _sum(hierarchy.read(directory, "cpu.stat"), "usage_usec") * 1000
+        return _figure(hierarchy.read(directory, "cpu.stat"), "usage_usec") * 1000
     return int(hierarchy.read(directory, "cpuacct.usage"))
 
 
 def throttling(hierarchy: Hierarchy, directory: str) -> tuple[int, int]:
     """The CFS periods in which the cgroup ran, and those in which it ran out of quota."""
     stat = hierarchy.read(directory, "cpu.stat")
-    return _sum(stat, "nr_periods"), _sum(stat, "nr_throttled")
+    return _figure(stat, "nr_periods"), _figure(stat, "nr_throttled")
 
 
 def read_node(hierarchy: Hierarchy, proc: Path) -> Counters:
@@ -63,20 +63,18 @@ def read_node(hierarchy: Hierarchy, proc: Path) -> Counters:
     with (proc / "stat").open() as stat:
         user, nice, system, _idle, _iowait, irq, softirq = map(int, stat.readline().split()[1:8])
     info = (proc / "meminfo").read_text()
-    total = _sum(info, "MemTotal:")
+    total = _figure(info, "MemTotal:")
     return Counters(
         (user + nice + system + irq + softirq) * _NANOSECONDS_PER_TICK,
-        (total - _sum(info, "MemAvailable:")) * 1024,
-        (total - _sum(info, "MemFree:")) * 1024,
+        (total - _figure(info, "MemAvailable:")) * 1024,
+        (total - _figure(info, "MemFree:")) * 1024,
     )
 
 
-def _sum(table: str, *keys: str) -> int:
-    """Of rows that are a key and a number. Most rows are not wanted, so it does not split them."""
-    total, table = 0, f"\n{table}\n"
-    for key in keys:
-        if (start := table.find(f"\n{key} ")) < 0:
-            raise ValueError(f"the kernel reports no {key!r}")
-        start += len(key) + 2
-        total += int(table[start : table.find("\n", start)].removesuffix(" kB"))
-    return total
+def _figure(table: str, key: str) -> int:
+    """From rows that are a key and a number. Most rows are not wanted, so it does not split them."""
+    table = f"\n{table}\n"
+    if (start := table.find(f"\n{key} ")) < 0:
+        raise ValueError(f"the kernel reports no {key!r}")
+    start += len(key) + 2
+    return int(table[start : table.find("\n", start)].removesuffix(" kB"))

@@ -1,12 +1,12 @@
 """Writes the NodeMetric's status on its schedule, and at once when the object, its spec or a mechanism is new."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from koord.api.meta import to_json
-from koord.api.nodemetric import Feature, NodeMetric, NodeMetricStatus
+from koord.api.nodemetric import NodeMetric, NodeMetricStatus
 from koord.kube.client import Client
 from koord.kube.events import Notice, Recorder
 from koord.kube.informer import Informer
@@ -24,26 +24,15 @@ class Reporter:
     metrics: Informer[NodeMetric]
     meter: Meter
     completed: Callable[[NodeMetricStatus], NodeMetricStatus]  # Adds all but the figures of use.
+    headline: Callable[[], object]  # What is worth a report of its own when it changes.
     _reported: object = None
     _due_at: float = 0.0
-
-    @staticmethod
-    def headline(features: Iterable[Feature]) -> list[tuple[str, str, str]]:
-        """What is worth a report of its own when it changes. The messages have figures, and change all the time."""
-        return [(each.name, each.mechanism, each.problem) for each in features]
 
     def reconcile(self, name: str) -> Requeue | None:
         metric = self.metrics.get(name)
         if metric is None:  # The manager creates it.
             return None
-        now, rest = time.monotonic(), self.completed(NodeMetricStatus())
-        asked = (
-            metric.metadata.uid,
-            metric.spec,
-            rest.cgroups.cleaned_for,
-            self.headline(rest.features),
-            rest.live_changes,
-        )
+        now, asked = time.monotonic(), (metric.metadata.uid, metric.spec, self.headline())
         if asked == self._reported and now < self._due_at:
             return Requeue(self._due_at - now)
         schedule = Schedule.of(metric.spec.metric_collect_policy)

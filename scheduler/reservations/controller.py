@@ -30,13 +30,8 @@ class Controller:
     """Its keys are UIDs."""
 
     def __init__(self, daemon: Daemon, client: Client, state: State, workshop: Workshop, args: ReservationArgs) -> None:
-        self._client, self._events, self._state, self._workshop, self._args = (
-            client,
-            daemon.events,
-            state,
-            workshop,
-            args,
-        )
+        self._client, self._events, self._state = client, daemon.events, state
+        self._workshop, self._args = workshop, args
         self.queue = WorkQueue("reservations")
         self._handover = Handover(client, daemon.events, state, workshop)
         self._pods = daemon.informer(StandIn, namespace=workshop.namespace, index=lambda pod: pod.reservation_uid)
@@ -109,7 +104,7 @@ class Controller:
             f"node {room.name} no longer has all of its {' and '.join(short)}: it has shrunk, or other pods took some"
         )
         self._events.report(hold.source, "room", [Notice("ReservationEncroached", message)] * bool(short))
-        left_out = [self._unsupported(hold)] * bool(self._unsupported(hold))
+        left_out = [why] if (why := self._unsupported(hold)) else []
         with suppress(ValueError):
             left_out += Template.of(hold).left_out()
         self._write(hold, status.available(hold, owners, left_out), now)
