@@ -3,12 +3,12 @@
 import json
 import os
 import statistics
-import subprocess
 import sys
 import time
 from datetime import datetime
 from typing import Any
 
+from benchmarks.rig import kubectl
 from koord.api.nodemetric import NodeMetric
 from koord.kube.client import Client
 from koord.kube.transport import Transport
@@ -21,10 +21,6 @@ AGENT = [
     "-l=app.kubernetes.io/name=koordlet",
     f"--field-selector=spec.nodeName={NODE}",
 ]
-
-
-def kubectl(*arguments: str) -> str:
-    return subprocess.run(["kubectl", *arguments], capture_output=True, text=True, check=True).stdout
 
 
 def restart_and_time(client: Client) -> float:

@@ -7,14 +7,15 @@ import json
 import os
 import random
 import statistics
-import subprocess
 import sys
 import time
 from pathlib import Path
 
+from benchmarks.rig import kubectl, node_cgroups
 from koord.api.cgroups import Cgroups
 from koord.kube.client import Client
 from koord.kube.transport import Transport
+from nodeagent.cgroups.knobs import Knob, file_of
 
 TARGET_SECONDS = 2
 ROUNDS = 20
@@ -38,10 +39,6 @@ CHANGE = {
 BEFORE, AFTER = [10_000, 64 * MI], [50_000, 128 * MI]
 
 
-def kubectl(*arguments: str, feed: str = "") -> str:
-    return subprocess.run(["kubectl", *arguments], input=feed, capture_output=True, text=True, check=True).stdout
-
-
 def start_pod() -> list[Path]:
     """Its container's CPU quota and memory limit. They are read in place, as starting a program would be timed too."""
     kubectl("create", "-f", "-", feed=json.dumps(POD))
@@ -49,11 +46,8 @@ def start_pod() -> list[Path]:
     pod = json.loads(kubectl("get", f"pod/{NAME}", "-o=json"))
     container = pod["status"]["containerStatuses"][0]["containerID"].rpartition("/")[2]
     directory = f"kubepods/pod{pod['metadata']['uid']}/{container}"
-    node = Path(os.environ["KOORD_SANDBOX"], f"{NODE}.pid").read_text().strip()
-    root = Path(f"/proc/{node}/root/sys/fs/cgroup")
-    if (root / "cgroup.controllers").exists():
-        return [root / directory / name for name in ("cpu.max", "memory.max")]
-    return [root / name.partition(".")[0] / directory / name for name in ("cpu.cfs_quota_us", "memory.limit_in_bytes")]
+    hierarchy = node_cgroups(NODE)
+    return [hierarchy.root / file_of(hierarchy, directory, each) for each in (Knob.CPU_LIMIT, Knob.MEMORY_LIMIT)]
 
 
 def seconds_until(files: list[Path], wanted: list[int]) -> float:

@@ -1,4 +1,4 @@
-"""Processes and objects for a benchmark, in a sandbox that has no addon."""
+"""Processes and objects for a benchmark in a sandbox."""
 
 import os
 import subprocess
@@ -12,6 +12,7 @@ import msgspec
 
 from koord.api.meta import Json
 from koord.kube.errors import KubeError
+from nodeagent.cgroups.hierarchy import Hierarchy
 
 
 def require_sandbox(*, private_network: bool) -> None:
@@ -21,6 +22,20 @@ def require_sandbox(*, private_network: bool) -> None:
         sys.exit(
             "Koordinator's manager listens on every address, so it needs the private network of a sandbox run as root"
         )
+
+
+def kubectl(*arguments: str, feed: str = "") -> str:
+    return subprocess.run(["kubectl", *arguments], input=feed, capture_output=True, text=True, check=True).stdout
+
+
+def node_cgroups(node: str) -> Hierarchy:
+    """Those of one of the sandbox's real nodes."""
+    return Hierarchy.at(Path(f"/proc/{process_of(node)}/root/sys/fs/cgroup"))
+
+
+def process_of(service: str) -> int:
+    """One of the sandbox's."""
+    return int(Path(os.environ["KOORD_SANDBOX"], f"{service}.pid").read_text())
 
 
 def apply(objects: Sequence[Json]) -> None:

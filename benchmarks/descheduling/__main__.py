@@ -11,6 +11,7 @@ import sys
 from pathlib import Path
 
 from benchmarks.descheduling import planning, replay
+from koordctl.errors import UserError
 
 
 def main() -> None:
@@ -23,7 +24,10 @@ def main() -> None:
     by_size.add_argument("--rounds", type=int, default=7)
     options = parser.parse_args()
     if options.part == "replay":
-        sys.exit(not replay.run(options.trace, range(options.seeds)))
+        try:
+            sys.exit(not replay.run(options.trace, range(options.seeds)))
+        except UserError as error:
+            sys.exit(str(error))
     sys.exit(not planning.run(options.nodes, options.rounds))
 
 

@@ -3,9 +3,6 @@
 The planner sees only the past: a report has the five minutes that ended last. A move takes a minute.
 """
 
-import csv
-import gzip
-from collections import defaultdict
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -17,6 +14,7 @@ from controllers.descheduler.facts.memory import EMPTY
 from controllers.descheduler.planning.plan import Move
 from controllers.descheduler.planning.round import plan_round
 from koord.api.amounts import ZERO, Amounts
+from koordctl.recommend import trace as traces
 
 Trace = dict[str, list[Amounts]]
 
@@ -33,13 +31,13 @@ class Outcome(NamedTuple):
 
 
 def read(path: Path) -> Trace:
-    samples: dict[str, dict[int, Amounts]] = defaultdict(dict)
-    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as file:
-        for row in csv.DictReader(file):
-            use = Amounts(round(float(row["cpu"]) * 1000), int(row["memory"]))
-            samples[row["workload"]][int(row["seconds"]) // SAMPLE_SECONDS] = use
+    given = traces.read(str(path))
+    samples = {
+        name: {int(at) // SAMPLE_SECONDS: Amounts(round(cpu), memory) for at, cpu, memory in given.samples(name)}
+        for name in given.workloads()
+    }
     length = 1 + max(max(each) for each in samples.values())
-    return {name: [its.get(step, ZERO) for step in range(length)] for name, its in sorted(samples.items())}
+    return {name: [its.get(step, ZERO) for step in range(length)] for name, its in samples.items()}
 
 
 def replay(trace: Trace, seed: int, settings: Config | None) -> Outcome:

@@ -75,7 +75,7 @@ def give_back_seconds(pods: Stage, seed: int) -> float | None:
     """From a fourfold step in load until the tier has fewer CPUs. None if it had fewer already."""
     agents.ours(set())
     agents.ours({"adaptive"}, resource_threshold=suppression("adaptive"))
-    hierarchy, start = agents.node_cgroups(), time.monotonic() + 0.3
+    hierarchy, start = rig.node_cgroups(stage.NODE), time.monotonic() + 0.3
     step = start + 5 + random.Random(seed).random()
     everything = knobs.effective_cpus(hierarchy, "kubepods")
     with (

@@ -10,18 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks import rig
-from benchmarks.latency.stage import NODE, configure, kubectl
+from benchmarks.latency.stage import NODE, configure
+from benchmarks.rig import kubectl
 from koord.api import names
 from koord.api.meta import Json
-from nodeagent.cgroups.hierarchy import Hierarchy
 
 TIER = "kubepods/besteffort"
 _UPSTREAM_SETTLE_SECONDS = 4
-
-
-def node_cgroups() -> Hierarchy:
-    pid = Path(os.environ["KOORD_SANDBOX"], f"{NODE}.pid").read_text().strip()
-    return Hierarchy.at(Path(f"/proc/{pid}/root/sys/fs/cgroup"))
 
 
 def mechanisms() -> set[str]:
@@ -58,10 +53,8 @@ class Upstream:
 @contextmanager
 def upstream(program: Path, scratch: Path) -> Iterator[Upstream]:
     """As a process in the node's namespaces, and with none of the features that change the whole machine."""
-    kinds = (("topology.node.k8s.io", "NodeResourceTopology", "noderesourcetopologies"),)
-    rig.apply(
-        [rig.any_fields_crd(group, "v1alpha1", kind, namespaced=False, plural=name) for group, kind, name in kinds]
-    )
+    group, kind, plural = "topology.node.k8s.io", "NodeResourceTopology", "noderesourcetopologies"
+    rig.apply([rig.any_fields_crd(group, "v1alpha1", kind, namespaced=False, plural=plural)])
     flags = [
         *(f"--kubeconfig={os.environ['KUBECONFIG']}", "--addr=127.0.0.1:9317", "--enable-node-metric-report=false"),
         *("--feature-gates=RdtResctrl=false,GroupIdentity=false,CPUBurst=false", "--enable-nri-runtime-hook=false"),
@@ -85,4 +78,4 @@ def _own_agent() -> int:
     pod = json.loads(kubectl("get", "pods", *selection, "-o=json"))["items"][0]
     (status,) = (each for each in pod["status"]["containerStatuses"] if each["name"] == "koordlet")
     directory = f"kubepods/burstable/pod{pod['metadata']['uid']}/{status['containerID'].rpartition('/')[2]}"
-    return next(node_cgroups().members(directory))
+    return next(rig.node_cgroups(NODE).members(directory))

@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from benchmarks import rig
 from benchmarks.latency.pods import client, compressor
+from benchmarks.rig import kubectl
 from koord.api import names
 from koord.api.meta import Json
 from koordctl.sandbox import debian, images, python_layer
@@ -38,14 +39,6 @@ _NGINX_CONFIG = """
 def fetch_nginx() -> Path:
     """Call it before the sandbox starts, which has no network."""
     return debian.unpack("nginx", ["nginx"])
-
-
-def kubectl(*arguments: str) -> str:
-    return subprocess.run(["kubectl", *arguments], capture_output=True, text=True, check=True).stdout
-
-
-def on_node(*command: str) -> str:
-    return subprocess.run(["on-node", NODE, *command], capture_output=True, text=True, check=True).stdout
 
 
 def configure(**keys: Json) -> None:

@@ -32,7 +32,6 @@ _SETTINGS = {
     "metadata": {"name": "slo-controller-config", "namespace": DEFAULT_NAMESPACE},
     "data": {"colocation-config": '{"enable": true}'},
 }
-_UPSTREAM_KINDS = (("scheduling.sigs.k8s.io", "ElasticQuota", "elasticquotas", True),)
 
 
 def run_ours(fleet: Fleet, kubeconfig: str, scratch: Path, seconds: float) -> Result:
@@ -110,12 +109,9 @@ def real(sizes: list[int], upstream: Path | None, scratch: Path, seconds: float)
     """Whether, at the largest size, it took at most half of Koordinator's memory."""
     rig.require_sandbox(private_network=False)
     client, is_met = Client(Transport(agent="benchmark"), timeout=120), True
-    theirs = [
-        rig.any_fields_crd(group, "v1alpha1", kind, namespaced=scoped, plural=plural)
-        for group, kind, plural, scoped in _UPSTREAM_KINDS
-    ]
+    theirs = rig.any_fields_crd("scheduling.sigs.k8s.io", "v1alpha1", "ElasticQuota", namespaced=True)
     rig.apply(
-        [*(each for each in render_addon({}) if each["kind"] in ("CustomResourceDefinition", "Namespace")), *theirs]
+        [*(each for each in render_addon({}) if each["kind"] in ("CustomResourceDefinition", "Namespace")), theirs]
     )
     client.create(ConfigMap, _SETTINGS)
     for had, nodes in zip([0, *sizes], sizes, strict=False):

@@ -26,13 +26,8 @@ UPSTREAM_KINDS = (
 Start = Callable[[], AbstractContextManager[int]]
 
 
-def process_of(service: str) -> int:
-    """One of the sandbox's."""
-    return int(Path(os.environ["KOORD_SANDBOX"], f"{service}.pid").read_text())
-
-
 def _stock_program() -> str:
-    return str(Path(f"/proc/{process_of('kube-scheduler')}/exe").resolve())
+    return str(Path(f"/proc/{rig.process_of('kube-scheduler')}/exe").resolve())
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from statistics import median
 
 from benchmarks import rig
 from benchmarks.manager import cluster
-from benchmarks.scheduling.contenders import ADDON, UPSTREAM_KINDS, Start, process_of
+from benchmarks.scheduling.contenders import ADDON, UPSTREAM_KINDS, Start
 from koord.api import names
 from koord.api.amounts import Amounts
 from koord.api.core import Node
@@ -80,7 +80,7 @@ def rate(
 @contextmanager
 def paused() -> Iterator[None]:
     """The sandbox's controllers and scheduler, which would spend the cores on nodes that never answer."""
-    processes = list(map(process_of, ("kube-controller-manager", "kube-scheduler")))
+    processes = list(map(rig.process_of, ("kube-controller-manager", "kube-scheduler")))
     try:
         for each in processes:
             os.kill(each, signal.SIGSTOP)
