@@ -53,3 +53,15 @@ _identity: {
 		}],
 	])
 }
+
+// An admission policy that refuses requests, for a limit that RBAC cannot express.
+_denial: {
+	id: string
+	policy: {...}
+	binding: {...}
+	let common = {apiVersion: "admissionregistration.k8s.io/v1", metadata: {name: id, labels: _partOf}}
+	objects: [
+		common & {kind: "ValidatingAdmissionPolicy", spec: policy},
+		common & {kind: "ValidatingAdmissionPolicyBinding", spec: binding & {policyName: id, validationActions: ["Deny"]}},
+	]
+}

@@ -5,40 +5,30 @@ import "list"
 _ackConfigMap: "ack-slo-config"
 
 // RBAC cannot limit names by a pattern, and whoever writes any ConfigMap in kube-system commands the cluster.
-_numaInfoFence: [
-	{
-		apiVersion: "admissionregistration.k8s.io/v1"
-		kind:       "ValidatingAdmissionPolicy"
-		metadata: {name: "koordinator-numa-info-only", labels: _partOf}
-		spec: {
-			failurePolicy: "Fail"
-			matchConstraints: resourceRules: [{
-				apiGroups: [""]
-				apiVersions: ["*"]
-				operations: ["CREATE", "DELETE"]
-				resources: ["configmaps"]
-			}]
-			matchConditions: [{
-				name:       "is-the-manager"
-				expression: "request.userInfo.username == 'system:serviceaccount:\(parameter.namespace):koord-manager'"
-			}]
-			variables: [{name: "it", expression: "request.operation == 'DELETE' ? oldObject : object"}]
-			validations: [for rule in [
-				"variables.it.metadata.name.endsWith('-numa-info')",
-				"variables.it.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'Koordinator'",
-				"variables.it.metadata.?labels[?'node.koordinator.sh/numa-info'].orValue('') == 'true'",
-				// A label or an annotation could have some other controller act on it.
-				"request.operation == 'DELETE' || (size(object.metadata.labels) == 2 && !has(object.metadata.annotations))",
-			] {expression: rule, message: "the manager may create and delete only its own NODE-numa-info ConfigMaps"}]
-		}
-	},
-	{
-		apiVersion: "admissionregistration.k8s.io/v1"
-		kind:       "ValidatingAdmissionPolicyBinding"
-		metadata: {name: "koordinator-numa-info-only", labels: _partOf}
-		spec: {policyName: "koordinator-numa-info-only", validationActions: ["Deny"]}
-	},
-]
+_numaInfoFence: (_denial & {
+	id: "koordinator-numa-info-only"
+	policy: {
+		failurePolicy: "Fail"
+		matchConstraints: resourceRules: [{
+			apiGroups: [""]
+			apiVersions: ["*"]
+			operations: ["CREATE", "DELETE"]
+			resources: ["configmaps"]
+		}]
+		matchConditions: [{
+			name:       "is-the-manager"
+			expression: "request.userInfo.username == 'system:serviceaccount:\(parameter.namespace):koord-manager'"
+		}]
+		variables: [{name: "it", expression: "request.operation == 'DELETE' ? oldObject : object"}]
+		validations: [for rule in [
+			"variables.it.metadata.name.endsWith('-numa-info')",
+			"variables.it.metadata.?labels[?'app.kubernetes.io/managed-by'].orValue('') == 'Koordinator'",
+			"variables.it.metadata.?labels[?'node.koordinator.sh/numa-info'].orValue('') == 'true'",
+			// A label or an annotation could have some other controller act on it.
+			"request.operation == 'DELETE' || (size(object.metadata.labels) == 2 && !has(object.metadata.annotations))",
+		] {expression: rule, message: "the manager may create and delete only its own NODE-numa-info ConfigMaps"}]
+	}
+}).objects
 
 _manager: {
 	enabled: parameter.manager.enabled
