@@ -27,7 +27,7 @@ def settings(text='{"enable": true}'):
 def node(name="a", lends=None, **metadata):
     """10 cores and 100 GiB."""
     capacity = {"cpu": "10", "memory": "100Gi"}
-    status = {"capacity": capacity, "allocatable": capacity | (lends or {})}
+    status = {"capacity": capacity, "allocatable": capacity | (batch("4000", "45Gi") if lends is None else lends)}
     return SeenNode.of(convert({"metadata": {"name": name, **metadata}, "status": status}, Node))
 
 

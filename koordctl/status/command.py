@@ -36,13 +36,14 @@ def status(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Show what nodes request, use, lend and have lent out, recent evictions, and the addon's health. It only reads."""
+    """Show requested, used, lent and borrowed capacity, recent evictions, and the addon's health. It only reads."""
     wanted = frozenset(each.removeprefix("node/").removeprefix("nodes/") for each in names or [])
     scope = Scope(wanted, _selector(selector), namespace, _seconds("--since", since))
     interval_seconds = min(_seconds("--interval", interval), _LONGEST_INTERVAL_SECONDS)
     observer = Observer(options.connect(kubeconfig, context), addon_namespace, namespace)
-    observer.start(threading.Event() if follows else None)
-    facts = observer.look()
+    with terminal.console(stderr=True).status("Reading the cluster", spinner="line"):
+        observer.start(threading.Event() if follows else None)
+        facts = observer.look()
     first = overview(facts, scope, now=time.time())
     _check(facts, first, scope, selector)
 

@@ -28,6 +28,7 @@ class Flag(StrEnum):
     HOT = "hot"
     OVERDRAWN = "overdrawn"
     UNMEASURED = "unmeasured"
+    UNPUBLISHED = "unpublished"
     MISCONFIGURED = "misconfigured"
     SUPPRESSED = "suppressed"
 
@@ -159,6 +160,7 @@ def _flags(status: NodeStatus, facts: NodeFacts, now: float) -> Iterator[Flag]:
         Flag.HOT: figures.load >= HOT_SHARE,
         Flag.OVERDRAWN: offered is not None and borrowed.at_most(offered) != borrowed,
         Flag.UNMEASURED: facts.expects_report and age is None,
+        Flag.UNPUBLISHED: offered not in (None, ZERO) and figures.lent == ZERO,
         Flag.MISCONFIGURED: status.problems,
         Flag.SUPPRESSED: held_to,
     }

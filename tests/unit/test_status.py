@@ -70,6 +70,8 @@ def test_the_total_leaves_out_only_what_is_unknown():
         pytest.param({"reports": [report(cpu="much")]}, ["unmeasured", "misconfigured"], id="a bad report"),
         pytest.param({"reports": [report(memory="89Gi")]}, [], id="warm"),
         pytest.param({"reports": [report(memory="90Gi")]}, ["hot"], id="hot"),
+        pytest.param({"nodes": [node(lends={})]}, ["unpublished"], id="the manager has not acted"),
+        pytest.param({"nodes": [node(lends={})], "addon": {"settings": settings("{}")}}, [], id="lending is off"),
         pytest.param({"pods": [borrower(4000)]}, [], id="all that is offered is borrowed"),
         pytest.param({"pods": [borrower(4001)]}, ["overdrawn"], id="more than that is"),
         pytest.param({"reports": [report(features=held_to(10_000))]}, [], id="held to the whole node"),

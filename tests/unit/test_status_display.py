@@ -97,7 +97,7 @@ def test_trouble_with_the_addon_is_told_in_words(addon, words):
 def test_what_is_unknown_is_not_shown_as_zero():
     shown = text(seen(pods=None, events=None, jobs=None), is_plain=True)
 
-    assert shown[-2].split() == ["cores", "?", "##........", "2.00", "..........", "0.00", "?"]
+    assert shown[-2].split() == ["cores", "?", "##........", "2.00", "####......", "4.00", "?"]
 
 
 def test_text_from_the_cluster_cannot_steer_the_terminal():
