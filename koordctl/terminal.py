@@ -4,7 +4,7 @@ import locale
 import sys
 import time
 from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from rich.console import Console
 from rich.text import Text
@@ -53,6 +53,11 @@ def step(title: str) -> Iterator[None]:
     with screen.status(Text(title)):
         yield
     screen.print(Text.assemble(("done ", "green"), title, (f" ({time.monotonic() - started:.1f} s)", "dim")))
+
+
+def spinner(title: str) -> AbstractContextManager[object]:
+    """Like `step`, but it leaves nothing behind, and writes nothing into a log."""
+    return console(stderr=True).status(Text(title), spinner="line") if sys.stderr.isatty() else nullcontext()
 
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str | Text]], *, right: Container[int] = ()) -> Iterator[Text]:

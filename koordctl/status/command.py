@@ -41,7 +41,7 @@ def status(
     scope = Scope(wanted, _selector(selector), namespace, _seconds("--since", since))
     interval_seconds = min(_seconds("--interval", interval), _LONGEST_INTERVAL_SECONDS)
     observer = Observer(options.connect(kubeconfig, context), addon_namespace, namespace)
-    with terminal.console(stderr=True).status("Reading the cluster", spinner="line"):
+    with terminal.spinner("Reading the cluster"):
         observer.start(threading.Event() if follows else None)
         facts = observer.look()
     first = overview(facts, scope, now=time.time())
