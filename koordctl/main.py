@@ -9,14 +9,16 @@ import typer
 
 from koord import __version__
 from koord.kube.errors import KubeError
-from koordctl import terminal
+from koordctl import completion, terminal
 from koordctl.addon import commands as addon
 from koordctl.cleanup.command import cleanup
+from koordctl.doctor.command import doctor
 from koordctl.errors import UserError
 from koordctl.estimate.command import estimate
 from koordctl.explain import commands as explain
 from koordctl.recommend.command import recommend
 from koordctl.sandbox import commands as sandbox
+from koordctl.status.command import status
 
 app = typer.Typer(
     help="Colocate batch jobs with services on Kubernetes.",
@@ -28,9 +30,12 @@ app = typer.Typer(
 app.add_typer(sandbox.app, name="sandbox")
 app.add_typer(addon.app, name="addon")
 app.add_typer(explain.app, name="explain")
+app.command()(status)
+app.command()(doctor)
 app.command()(estimate)
 app.command()(recommend)
 app.command()(cleanup)
+app.command()(completion.completion)
 
 
 @app.callback(invoke_without_command=True)
@@ -46,6 +51,7 @@ def main() -> None:
     logging.disable()  # The commands speak for themselves.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may lack a character in a user's file.
+    completion.prepare()
     try:
         sys.exit(app(prog_name="koordctl", standalone_mode=False))
     except (UserError, KubeError) as error:

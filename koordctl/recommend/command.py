@@ -9,13 +9,16 @@ from controllers.recommender.policy import FLOORS, Advisor, Policy
 from controllers.recommender.replay import replay
 from koord.api import quantity
 from koord.api.amounts import Amounts
-from koordctl import options, terminal, yaml_text
+from koordctl import completion, options, terminal, yaml_text
 from koordctl.errors import UserError
 from koordctl.recommend import display, patches, trace
 from koordctl.recommend.rows import Advised, Row, gather, in_units
 
 Names = Annotated[list[str] | None, typer.Argument(metavar="[[KIND/]NAME]...", help="Only these workloads.")]
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="Only this one. The default is all.")]
+Namespace = Annotated[
+    str | None,
+    typer.Option("--namespace", "-n", help="Only this one. The default is all.", autocompletion=completion.namespaces),
+]
 
 
 class Format(StrEnum):
