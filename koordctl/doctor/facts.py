@@ -27,6 +27,7 @@ from koordctl.doctor.objects import ComponentPod, Lease, LimitRange, Node, Resou
 
 # It has been read already. Calling it gives the value, or raises what reading it did.
 Fact = Callable[[], T]
+AnyAdvice = AckRecommendation | Recommendation
 Default = TypeVar("Default")
 
 WEBHOOK, MANAGER, AGENT, DESCHEDULER = "koord-webhook", "koord-manager", "koordlet", "koord-descheduler"
@@ -117,7 +118,7 @@ class Facts:
     migrations: Fact[Sequence[PodMigrationJob]]
     live_changes: Fact[Sequence[Cgroups]]
     advice_profiles: Fact[Sequence[RecommendationProfile]]
-    advice: Fact[Sequence[AckRecommendation | Recommendation]]
+    advice: Fact[Sequence[AnyAdvice]]
     metrics_server_problem: Fact[str]
 
     def has(self, component: str) -> bool:

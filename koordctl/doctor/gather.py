@@ -23,7 +23,7 @@ from koord.config import scheduling, sources
 from koord.kube.client import Client
 from koord.kube.errors import KubeError
 from koordctl.doctor import objects, probes
-from koordctl.doctor.facts import CERTIFICATES, Fact, Facts, Lacking, config_name, otherwise
+from koordctl.doctor.facts import CERTIFICATES, AnyAdvice, Fact, Facts, Lacking, config_name, otherwise
 from koordctl.doctor.objects import Deployment, is_ours
 from koordctl.doctor.reader import Reader, is_component
 from koordctl.explain import live
@@ -34,7 +34,10 @@ _SETTINGS_NAMES = (sources.DEFAULT_NAME, sources.ACK_NAME, "ack-slo-manager-conf
 
 def gather(client: Client, given_namespace: str | None) -> Facts:
     """Raises KubeError only if there is no cluster to ask."""
-    version, now = client.server_version(), probes.server_time(client)
+    try:
+        version, now = client.server_version(), probes.server_time(client)
+    except (ValueError, LookupError, TypeError) as error:
+        raise KubeError(f"the server does not answer as Kubernetes does: {error}") from None
     reader = Reader(client)
     each, by_name, get = reader.each, reader.by_name, client.get
     # A fact waits only for earlier ones, so the pool cannot lock up.
@@ -63,6 +66,8 @@ def gather(client: Client, given_namespace: str | None) -> Facts:
         admission = later(lambda: structs.replace(live.settings_of(client), own_namespace=namespace))
         catalog, pods = later(lambda: Catalog.of(each(ClusterColocationProfile))), later(reader.pods)
         metrics = later(lambda: {it.name: SeenMetric.of(it) for it in each(SlimMetric)})
+        asking = later(lambda: list(each(RecommendationProfile)))
+        advice: Fact[list[AnyAdvice]] = later(lambda: [*each(AckRecommendation), *each(Recommendation)])
         hooks = (core.MutatingWebhookConfiguration, core.ValidatingWebhookConfiguration)
         return Facts(
             now=now,
@@ -102,9 +107,9 @@ def gather(client: Client, given_namespace: str | None) -> Facts:
             reservations=later(lambda: list(each(Reservation))),
             migrations=later(lambda: list(each(PodMigrationJob))),
             live_changes=later(lambda: list(each(Cgroups))),
-            advice_profiles=later(lambda: list(each(RecommendationProfile))),
-            advice=later(lambda: [*each(AckRecommendation), *each(Recommendation)]),
-            metrics_server_problem=later(lambda: probes.metrics_server_problem(client)),
+            advice_profiles=asking,
+            advice=advice,
+            metrics_server_problem=later(lambda: probes.metrics_server_problem(client) if asking() or advice() else ""),
         )
 
 

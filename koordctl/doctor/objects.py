@@ -89,10 +89,13 @@ class Workload(Object, frozen=True, kw_only=True):
         return self.status.ready_replicas or self.status.number_ready
 
     @property
+    def image(self) -> str:
+        """That of its first container, without any digest."""
+        return next((each.image.partition("@")[0] for each in self.spec.template.spec.containers), "")
+
+    @property
     def tag(self) -> str:
-        """That of its first container's image."""
-        image = next((each.image for each in self.spec.template.spec.containers), "")
-        return image.partition("@")[0].rpartition("/")[2].partition(":")[2]
+        return self.image.rpartition("/")[2].partition(":")[2]
 
     @property
     def flags(self) -> dict[str, str]:

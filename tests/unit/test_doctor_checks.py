@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from controllers.caches.hardware import SlimTopology
 from controllers.caches.pods import PodLoad
+from koord.admission.catalog import Catalog
 from koord.api.cgroups import Cgroups
 from koord.api.core import ConfigMap, Namespace, ValidatingWebhookConfiguration
 from koord.api.meta import convert
@@ -77,6 +78,10 @@ def ended(reason, age=60, restarts=1):
     return [component_pod(lastState=last, restartCount=restarts)]
 
 
+def ending(found):
+    return replace(found, metadata=replace(found.metadata, deletion_timestamp=found.metadata.creation_timestamp))
+
+
 def entry(key):
     return f'{{"name": "{key}", "nodeSelector": {{"matchLabels": {{"{key}": "1"}}}}}}'
 
@@ -114,6 +119,7 @@ def entry(key):
             namespace="default",
             agent_trial=Trial("default", 'violates PodSecurity "baseline:latest"'),
         ),
+        row("one that is going", "NamespaceEnding", namespaces=named(ending(made(Namespace, OURS)))),
         row("upstream's agent", "RivalKoordinator", all_workloads=[made(DaemonSet, "koordlet", OURS)]),
         row("ours elsewhere", "SecondInstall", all_workloads=[made(Deployment, "koord-manager", "old", PART_OF)]),
         row("a Helm release", "RivalCPUManager", all_workloads=[made(DaemonSet, "x-nri-resource-policy-balloons")]),
@@ -137,6 +143,7 @@ def test_before_installing(codes, given):
             marker=marker(annotations={"koordinator.sh/cleanup": ""}),
             metrics={},
         ),
+        row("being disabled", "AddonRemoving", marker=ending(marker())),
         row("an older addon", "OtherVersion", marker=marker(version="1.0.0")),
         row("observing", "ObserveOnly", workloads=workloads(workload("koordlet", args=["--observe-only=true"]))),
         row("objects deleted", "PriorityClassMissing CRDMissing", priority_classes={}, definitions=()),
@@ -225,6 +232,11 @@ def test_before_installing(codes, given):
             "an audit",
             "ProfileAudited",
             catalog=profiles({"annotations": {"config.koordinator.sh/audit": "true"}}, **BATCH),
+        ),
+        row(
+            "two that disagree",
+            "ProfileConflict",
+            catalog=Catalog(rule for each in "ab" for rule in profiles({"name": each}, labels={"tier": each}).rules),
         ),
         row(
             "no such namespace",

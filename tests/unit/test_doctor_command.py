@@ -4,11 +4,13 @@ import ast
 import re
 import shlex
 from dataclasses import fields
+from types import SimpleNamespace
 
 import pytest
 
 from koord.api.nodemetric import Feature, NodeMetricStatus
-from koord.kube.errors import ApiError, UnreachableError
+from koord.kube.client import Client
+from koord.kube.errors import ApiError, KubeError, UnreachableError
 from koordctl.addon.render import metadata
 from koordctl.doctor import display
 from koordctl.doctor.checks import addon, cluster
@@ -16,10 +18,12 @@ from koordctl.doctor.display import Target
 from koordctl.doctor.examination import AFTER, ALWAYS, BEFORE, examine
 from koordctl.doctor.facts import Facts
 from koordctl.doctor.findings import Severity
+from koordctl.doctor.gather import gather
 from tests.builders import ROOT
-from tests.examining import component_pod, facts, findings, marker, named, node, report, workload, workloads
+from tests.examining import component_pod, facts, findings, marker, named, node, profiles, report, workload, workloads
 
 FORBIDDEN = ApiError(403, "forbidden")
+BY_VELA = {"app.oam.dev/name": "addon-koordinator"}
 PAUSED = {"marker": marker(annotations={"koordinator.sh/cleanup": '{"version": 1, "id": "a"}'})}
 READ = [each.name for each in fields(Facts) if callable(getattr(facts(), each.name))]
 
@@ -96,10 +100,35 @@ def test_a_command_goes_to_the_cluster_that_was_examined(target, command, line):
 
 def test_a_parameter_is_set_with_vela_only_if_vela_installed_the_addon():
     (plain,) = findings(version="v1.35.1")
-    (by_vela,) = findings(version="v1.35.1", marker=marker({"app.oam.dev/name": "addon-koordinator"}))
+    (by_vela,) = findings(version="v1.35.1", marker=marker(BY_VELA))
 
     assert "kubernetesVersion=v1.35.1" in plain.fix and not plain.command
     assert by_vela.command == ("vela", "addon", "upgrade", "koordinator", "kubernetesVersion=v1.35.1")
+
+
+@pytest.mark.parametrize(
+    ("repository", "more"),
+    [("registry.k8s.io/kube-scheduler", ()), ("mirror:5000/it", ("scheduler.image=mirror:5000/it:v1.36.2",))],
+)
+def test_a_mirrored_scheduler_needs_a_new_tag_too(repository, more):
+    running = workloads(workload("koord-scheduler", image=f"{repository}:v1.34.3"))
+
+    (found,) = findings(version="v1.36.2-eks-1", marker=marker(BY_VELA), workloads=running)
+
+    assert found.command[4:] == ("kubernetesVersion=v1.36.2-eks-1", *more)
+
+
+def test_closing_profiles_keeps_the_namespaces_that_own_one():
+    owned = profiles({"labels": {"app.oam.dev/namespace": "platform"}})
+
+    (found,) = findings(groups={"core.oam.dev"}, vela=[workload("vela")], marker=marker(BY_VELA), catalog=owned)
+
+    assert found.command[-1] == "applicationNamespaces={platform,vela-system}"
+
+
+def test_a_server_that_is_not_kubernetes_is_no_cluster():
+    with pytest.raises(KubeError, match="does not answer as Kubernetes does"):
+        gather(Client(SimpleNamespace(request=lambda *_, **__: b"<html>")), None)
 
 
 def test_the_manual_has_every_check_and_every_code_with_its_severity():
@@ -120,4 +149,4 @@ def test_it_expects_what_the_addon_declares():
     assert sorted(re.findall(r"^  name: (\S+\.\S+)$", crds, re.MULTILINE)) == addon.DEFINITIONS
     assert tuple(ast.literal_eval(shared)) == cluster.SHARED_NAMESPACES
     assert cluster.release(metadata()["system"]["vela"].removeprefix(">=")) == cluster.OLDEST_VELA
-    assert f"(2[{cluster.OLDEST_MINOR - 20}-9]|" in (ROOT / "addon/parameter.cue").read_text()
+    assert cluster.release(metadata()["system"]["kubernetes"].removeprefix(">=")) == (1, cluster.OLDEST_MINOR)

@@ -1,22 +1,25 @@
 """Whether the addon is whole, acting, and set for this cluster."""
 
+import re
 from collections.abc import Iterator
 
 from controllers.version.reconciler import minor
 from koord import __version__
+from koord.admission.catalog import Catalog
 from koord.api import lifecycle
 from koord.api.cgroups import Cgroups
 from koord.api.classes import Priority
 from koord.api.device import Device
 from koord.api.lifecycle import Lifecycle, Phase
 from koord.api.migration import PodMigrationJob
+from koord.api.names import APPLICATION_NAMESPACE
 from koord.api.nodemetric import NodeMetric
 from koord.api.nodeslo import NodeSLO
 from koord.api.profile import ClusterColocationProfile
 from koord.api.recommendation import AckRecommendation, Recommendation, RecommendationCheckpoint, RecommendationProfile
 from koord.api.reservation import Reservation
 from koord.api.topology import NodeResourceTopology
-from koordctl.doctor.facts import AGENT, SCHEDULER, VELA_GROUP, Facts
+from koordctl.doctor.facts import AGENT, SCHEDULER, VELA_GROUP, Facts, otherwise
 from koordctl.doctor.findings import Finding, failure, note, warning
 
 _KINDS = (
@@ -66,8 +69,9 @@ def skew(facts: Facts) -> Iterator[Finding]:
     scheduler = facts.workloads().get(SCHEDULER)
     running = scheduler.tag if scheduler and minor(scheduler.tag) else given
     parameters = [f"kubernetesVersion={facts.version}"]
-    if minor(running) != minor(given):
-        parameters.append("scheduler.image=")
+    if scheduler and minor(scheduler.tag) and scheduler.image != f"registry.k8s.io/kube-scheduler:{given}":
+        official = re.split("[-+]", facts.version)[0]
+        parameters.append(f"scheduler.image={scheduler.image.removesuffix(scheduler.tag)}{official}")
     if actual is None or (theirs := minor(running)) is None:
         return
     if facts.has(SCHEDULER) and actual - theirs not in (0, 1):
@@ -81,5 +85,7 @@ def skew(facts: Facts) -> Iterator[Finding]:
 def applications(facts: Facts) -> Iterator[Finding]:
     if VELA_GROUP in facts.groups() and not any(each.name.startswith("vorigin.") for each in facts.our_hooks()):
         cause = "an Application in any namespace may create a profile, and so patch every new pod in the cluster"
-        fix, command = facts.setting("applicationNamespaces={vela-system}")
-        yield warning("ProfilesOpen", cause, f"{fix}, adding the namespaces that you trust", command)
+        owned = (each.profile.metadata.labels for each in otherwise(facts.catalog, Catalog([])).rules)
+        owners = sorted({"vela-system", *filter(None, (each.get(APPLICATION_NAMESPACE) for each in owned))})
+        fix, command = facts.setting(f"applicationNamespaces={{{','.join(owners)}}}")
+        yield warning("ProfilesOpen", cause, f"{fix}, or whichever namespaces you trust", command)
