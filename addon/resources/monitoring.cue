@@ -27,7 +27,7 @@ _monitoringLabels: {for name in ["serviceMonitor", "dashboard", "alerts"] {
 }}
 
 _monitoring: [
-	if parameter.serviceMonitor.enabled || parameter.dashboard.enabled || parameter.alerts.enabled {
+	if parameter.serviceMonitor.enabled {
 		apiVersion: "v1"
 		kind:       "Service"
 		metadata: {name: _metricsJob, namespace: parameter.namespace, labels: _scraped}

@@ -25,16 +25,13 @@ def render(text):
     return render_addon(arguments.parse([text]))
 
 
-@pytest.mark.parametrize("name", OBJECTS)
-def test_each_part_comes_alone_with_the_service(name):
+@pytest.mark.parametrize("name", ["dashboard", "alerts"])
+def test_each_part_is_off_until_asked_for(name):
     default = render_addon({})
 
     added = [each for each in render(f"{name}.enabled=true") if each not in default]
 
-    assert [(each["kind"], each["metadata"]["name"]) for each in added] == [
-        ("Service", "koordinator-metrics"),
-        OBJECTS[name],
-    ]
+    assert [(each["kind"], each["metadata"]["name"]) for each in added] == [OBJECTS[name]]
 
 
 @pytest.mark.parametrize(
