@@ -60,8 +60,8 @@ _alerts: [
 	for part in _watchedParts {
 		name: "ComponentDown"
 		// By the share of the time, so that a crash loop's moments of life do not end it.
-		when: "avg_over_time((max(\(part.sign)) or vector(0))[4m:15s]) < 0.5"
-		wait: "3m"
+		when: "avg_over_time((max(\(part.sign)) or vector(0))[3m:15s]) < 0.5"
+		wait: "4m"
 		extra: {severity: part.level, component: part.app}
 		summary: "No pod of \(part.app) \(part.lack)"
 		advice:  "\(part.effect) Run `koordctl doctor`, and `\(_kubectl) describe pods -l app.kubernetes.io/name=\(part.app)`. If they are well, check that Prometheus scrapes them."

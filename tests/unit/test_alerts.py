@@ -90,6 +90,7 @@ ROLLOUT = {
 QUIET = {
     "a healthy cluster": {},
     "a rollout with two minutes of nobody": ROLLOUT,
+    "a new Prometheus takes two minutes to find the pods": {name: f"_x2 {values}" for name, values in HEALTHY.items()},
     "one webhook and the followers are down": {up(app, 2): "0x60" for app in APPS if app != "koordlet"},
     "an agent restarts": {up("koordlet"): DIPS},
     "a node goes soon after its agent": {up("koordlet"): "1x9 0x8 stale"},
