@@ -47,17 +47,17 @@ def status(
     first = overview(facts, scope, now=time.time())
     _check(facts, first, scope, selector)
 
-    screen = terminal.console()
+    screen, warnings = terminal.console(), first.warnings.values()
     fits = screen.is_terminal and not screen.is_dumb_terminal and not shows_all
 
     def page() -> Page:
         """Asked for each frame, as the terminal may be resized."""
         width, height = terminal.console().size
-        spare = 0 if follows else _PROMPT_LINES + sum(1 + (len(each) + 9) // width for each in first.warnings)
+        spare = 0 if follows else _PROMPT_LINES + sum(1 + (len(each) + 9) // width for each in warnings)
         return Page(width, max(1, height - spare) if fits else None, terminal.is_plain(), shows_all)
 
     if not follows:
-        terminal.warn_all(first.warnings)
+        terminal.warn_all(warnings)
         options.show(output, first.as_json(), display.lines(first, page()))
         return
     frames = watch.frames(first, lambda: overview(observer.look(), scope, now=time.time()), interval_seconds)

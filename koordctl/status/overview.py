@@ -48,7 +48,7 @@ class Overview:
     total: Figures
     evictions: list[Eviction] | None
     migrations: list[Migration] | None
-    warnings: list[str]  # What is lacking here.
+    warnings: dict[str, str]  # What is lacking here, by topic.
 
     @property
     def version(self) -> str | None:
@@ -64,7 +64,7 @@ class Overview:
             "nodes": [each.as_json() for each in self.nodes],
             "evictions": None if self.evictions is None else [each.as_json() for each in self.evictions],
             "migrations": None if self.migrations is None else [each.as_json() for each in self.migrations],
-            "warnings": self.warnings,
+            "warnings": list(self.warnings.values()),
         }
 
 
@@ -91,7 +91,7 @@ def overview(facts: Facts, scope: Scope, *, now: float) -> Overview:
         total=Figures.total([each.figures for each in nodes]),
         evictions=evictions and [each for each in evictions if is_wanted(each.pod, each.node)],
         migrations=migrations and [each for each in migrations if is_wanted(each.pod, each.node, each.target)],
-        warnings=list(_warnings(facts)),
+        warnings=dict(_warnings(facts)),
     )
 
 
@@ -118,11 +118,11 @@ def _node_facts(
             yield NodeFacts(name, node, agents.get(name), its_pods, decide(name), pressed.get(name, 0), expects_reports)
 
 
-def _warnings(facts: Facts) -> Iterator[str]:
+def _warnings(facts: Facts) -> Iterator[tuple[str, str]]:
     if facts.denied:
-        yield f"you may not read {_listed(facts.denied)}, so what comes from them is left out"
+        yield "denied", f"you may not read {_listed(facts.denied)}, so what comes from them is left out"
     if facts.behind:
-        yield f"cannot watch {_listed(facts.behind)}, so what comes from them may be out of date"
+        yield "behind", f"cannot watch {_listed(facts.behind)}, so what comes from them may be out of date"
 
 
 def _listed(words: Sequence[str]) -> str:

@@ -47,21 +47,22 @@ def redraw(given: Iterable[Frame], screen: Console, page: Callable[[], Page]) ->
     with screen.screen() as view:
         for overview, outage in given:
             stale = f"OUT OF DATE by {age(time.time() - overview.at)}, and trying again: {outage}"
-            view.update(Text("\n").join(display.lines(overview, page(), [stale] if outage else overview.warnings)))
+            notices = [stale] if outage else list(overview.warnings.values())
+            view.update(Text("\n").join(display.lines(overview, page(), notices)))
 
 
 def append(given: Iterable[Frame], output: Format, page: Callable[[], Page]) -> None:
     """Each warning is given once, and again only if it has gone in between."""
     shown: Json | None = None
-    warned: list[str] = []
+    warned: set[str] = set()
     was_out = False
     for overview, outage in given:
         if outage and not was_out:
             terminal.warn(f"{outage}; trying again")
         elif was_out and not outage:
             terminal.say("the API server answers again")
-        terminal.warn_all(each for each in overview.warnings if each not in warned)
-        warned, was_out = overview.warnings, bool(outage)
+        terminal.warn_all(text for topic, text in overview.warnings.items() if topic not in warned)
+        warned, was_out = set(overview.warnings), bool(outage)
         if (content := replace(overview, at=0).as_json()) == shown:
             continue
         if output is Format.JSON:

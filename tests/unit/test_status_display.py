@@ -1,8 +1,13 @@
+import json
+from dataclasses import replace
+
 import pytest
 
 from koord.api.lifecycle import Phase
+from koordctl.options import Format
 from koordctl.status.display import Page, lines
 from koordctl.status.node_display import number
+from koordctl.status.watch import Frame, append
 from tests.builders import batch
 from tests.overviews import agent, borrower, deployment, event, held_to, job, load, node, report, seen, settings
 
@@ -116,3 +121,18 @@ def test_text_from_the_cluster_cannot_steer_the_terminal():
 )
 def test_a_figure_takes_five_characters_at_most(value, shown):
     assert number(value) == shown
+
+
+def test_a_piped_watch_repeats_neither_a_screen_nor_a_warning(capsys):
+    same, behind, less_behind = seen(), seen(behind=("nodes", "pods")), seen(behind=("pods",))
+    frames = [Frame(same), Frame(replace(same, at=same.at + 2)), Frame(same, "no route"), Frame(same, "refused")]
+
+    append([*frames, Frame(behind), Frame(less_behind)], Format.JSON, Page)
+
+    out, err = capsys.readouterr()
+    assert [len(json.loads(each)["warnings"]) for each in out.splitlines()] == [0, 1, 1]
+    assert err.splitlines() == [
+        "warning: no route; trying again",
+        "the API server answers again",
+        "warning: cannot watch nodes or pods, so what comes from them may be out of date",
+    ]
