@@ -112,7 +112,10 @@ class Hold(NamedTuple):
             return "it is unschedulable" if taint is CORDON else f"the pod does not tolerate its taint {taint.key}"
         if unequal := [each for each in claim.exact if requests.get(each, 0) != self.allocatable.get(each, 0)]:
             return f"its {unequal[0][:64]} is not exactly the pod's"
-        if not affinity and requests.keys() & self.allocatable.keys() == {PODS} and not pod.needs.ports & self.ports:
+        # One that holds only a place among the node's pods, as for a move of a pod with no requests, suits any owner.
+        holds_more = self.allocatable.keys() != {PODS} or self.ports
+        is_of_use = requests.keys() & self.allocatable.keys() != {PODS} or pod.needs.ports & self.ports
+        if holds_more and not (affinity or is_of_use):
             return "it reserves nothing that the pod requests"
         return ""
 

@@ -343,6 +343,17 @@ def test_an_allocation_that_a_template_copied_counts_for_nothing_and_is_overwrit
     assert made.given(owner()) == "kept"
 
 
+@pytest.mark.parametrize(
+    ("reserved", "refusal"),
+    [
+        pytest.param({}, "", id="a place alone, as when such a pod is moved"),
+        pytest.param(4, "it reserves nothing that the pod requests", id="CPUs"),
+    ],
+)
+def test_an_owner_with_no_requests(reserved, refusal):
+    assert hold_of(raw_reservation(requests=reserved)).refusal(site().tenant(owner(requests={}))) == refusal
+
+
 def test_a_repeated_bind_enters_nothing_twice():
     made = site()
     assert made.commit(waiting()) == (None, {})
