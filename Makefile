@@ -63,6 +63,10 @@ test-recommender: prometheus
 	$(BIN)/koordctl sandbox run --no-vela --set recommender.floors.memory=16Mi \
 		--set recommender.prometheusURL=http://10.77.0.1:9090 -- $(BIN)/pytest -v tests/cluster/recommender
 
+# Faults that are planted before and after installing. It ends with the addon broken.
+test-doctor: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --nodes 1 --no-vela --no-addon -- $(BIN)/pytest -v tests/cluster/doctor
+
 # The core of the cluster tests, on the oldest Kubernetes that is supported.
 test-oldest: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --kubernetes 1.25 --no-vela -- $(BIN)/pytest -q $(foreach part,the_loop admission \

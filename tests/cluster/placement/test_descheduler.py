@@ -32,10 +32,10 @@ def configured(world):
     kubectl("delete", "replicasets,podmigrationjobs", "--all", "-n", world.namespace)
 
 
-def two_ready_replicas(world):
+def two_ready_replicas(world, requests):
     labels = {"app": "web"}
     pod = {"schedulerName": names.SCHEDULER, "terminationGracePeriodSeconds": 0}
-    template = {"metadata": {"labels": labels}, "spec": pod | {"containers": [container(requests={"cpu": "1"})]}}
+    template = {"metadata": {"labels": labels}, "spec": pod | {"containers": [container(requests=requests)]}}
     spec = {"replicas": 2, "selector": {"matchLabels": labels}, "template": template}
     metadata = {"name": "web", "namespace": world.namespace}
     apply({"apiVersion": "apps/v1", "kind": "ReplicaSet", "metadata": metadata, "spec": spec})
@@ -60,9 +60,10 @@ def report(world, node, cpu_by_pod):
 
 
 @pytest.mark.usefixtures("configured")
-def test_the_smallest_pod_that_cools_a_hot_node_moves_into_the_room_that_was_reserved_for_it(world):
+@pytest.mark.parametrize("requests", [{"cpu": "1"}, {}], ids=["with requests", "with none"])
+def test_the_smallest_pod_that_cools_a_hot_node_moves_into_the_room_that_was_reserved_for_it(world, requests):
     hot = world.node("hot")
-    large, small = two_ready_replicas(world)
+    large, small = two_ready_replicas(world, requests)
     cold = world.node("cold")
 
     report(world, hot, {large: "4", small: "2"})
