@@ -3,8 +3,6 @@
 import json
 import re
 
-import pytest
-
 from controllers.main import LEASE_NAME as MANAGER_LEASE
 from controllers.overcommit.formula import Reason
 from scheduler.extender import LEASE_NAME as EXTENDER_LEASE
@@ -138,7 +136,9 @@ FIRING = {
     "the agents are deleted": down("koordlet", "answers", {up("koordlet", pod): GOES for pod in (1, 2)}),
     "managers answer but none leads": down("koord-manager", "leads", {leads("koord-manager"): "1x9 0x50"}),
     "the scheduler is in a crash loop": down("koord-scheduler", "leads", {leads("koord-scheduler"): LOOPS}),
-    "the descheduler is gone": down("koord-descheduler", "leads", {leads("koord-descheduler"): GOES}, "warning"),
+    "only a following descheduler is left": down(
+        "koord-descheduler", "leads", {leads("koord-descheduler"): GOES, configured(1): GOES}, "warning"
+    ),
     "an agent is down": agent_down({up("koordlet"): "1x9 0x50"}),
     "an agent is in a crash loop": agent_down({up("koordlet"): "1x9" + " 0x3 1" * 10}),
     "an agent is down and its node stale": agent_down({up("koordlet"): "0x60", state(Reason.STALE_METRICS): "1x60"}),
@@ -199,29 +199,21 @@ def rule_of(name, labels):
     return rule
 
 
-def check(folder, change, fired, alert_tests=()):
-    """`fired` has the names of the alerts that fire at any time in the hour."""
+def hour(case, change, fired, alert_tests=()):
+    """`fired` has the names of the alerts that fire at any time in it."""
     ever = {
         "expr": 'group by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1h]))',
         "eval_time": "1h",
         "exp_samples": [{"labels": f'{{alertname="{each}"}}', "value": 1} for each in fired],
     }
+    # promtool names the expression of a check that fails, but not its group.
+    ever["expr"] += f" # {case}"
     series = [{"series": name, "values": values} for name, values in (HEALTHY | change).items()]
-    test = {"interval": "1m", "input_series": series, "promql_expr_test": [ever], "alert_rule_test": alert_tests}
-    (folder / "rules.json").write_text(json.dumps(monitoring.rules_file()))
-    (folder / "test.json").write_text(json.dumps({"rule_files": ["rules.json"], "tests": [test]}))
-
-    assert "SUCCESS" in promtool("test", "rules", folder / "test.json").stdout
+    checks = {"promql_expr_test": [ever], "alert_rule_test": alert_tests}
+    return {"name": case, "interval": "1m", "input_series": series} | checks
 
 
-@pytest.mark.parametrize("case", QUIET)
-def test_nothing_fires_when(case, tmp_path):
-    check(tmp_path, QUIET[case], [])
-
-
-@pytest.mark.parametrize("case", FIRING)
-def test_one_alert_fires_when(case, tmp_path):
-    name, change, minute, labels, summary = FIRING[case]
+def firing_hour(case, name, change, minute, labels, summary):
     rule = rule_of(name, labels)
     description = re.sub(r"{{ \$labels\.(\w+) }}", lambda found: labels[found[1]], rule["annotations"]["description"])
     alert = {
@@ -229,13 +221,22 @@ def test_one_alert_fires_when(case, tmp_path):
         "exp_annotations": {"summary": summary, "description": description},
     }
     expected = {4: [], minute: [alert], 60: [alert]}
+    tests = [{"eval_time": f"{at}m", "alertname": rule["alert"], "exp_alerts": each} for at, each in expected.items()]
+    return hour(case, change, [rule["alert"]], tests)
 
-    check(
-        tmp_path,
-        change,
-        [rule["alert"]],
-        [{"eval_time": f"{at}m", "alertname": rule["alert"], "exp_alerts": each} for at, each in expected.items()],
-    )
+
+def verdict(folder, hours):
+    (folder / "rules.json").write_text(json.dumps(monitoring.rules_file()))
+    (folder / "test.json").write_text(json.dumps({"rule_files": ["rules.json"], "tests": hours}))
+    return promtool("test", "rules", folder / "test.json").stdout
+
+
+def test_nothing_fires_in_a_quiet_case(tmp_path):
+    assert "SUCCESS" in verdict(tmp_path, [hour(case, change, []) for case, change in QUIET.items()])
+
+
+def test_each_fault_fires_its_own_alert_and_no_other(tmp_path):
+    assert "SUCCESS" in verdict(tmp_path, [firing_hour(case, *row) for case, row in FIRING.items()])
 
 
 def test_every_rule_has_a_case_that_fires():
