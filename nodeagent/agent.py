@@ -34,7 +34,7 @@ from nodeagent.control.removal import Removal
 from nodeagent.control.telling import Teller
 from nodeagent.dsa.keeper import QueueKeeper
 from nodeagent.errands import Errand, Surroundings
-from nodeagent.facts import cache
+from nodeagent.facts import cache, scout
 from nodeagent.facts.node import LocalNode
 from nodeagent.facts.pods import LocalPod
 from nodeagent.facts.sampler import Sampler, Sources
@@ -62,10 +62,14 @@ class Agent:
         name, hierarchy, self._bell = options.node_name, finder.hierarchy, Bell()
         self._nodes = daemon.informer(LocalNode, name=name)
         self._metrics = daemon.informer(NodeMetric, name=name)
-        self._pods = daemon.informer(LocalPod, fields=f"spec.nodeName={name}")
+        here, brisk = f"spec.nodeName={name}", replace(daemon.client, timeout=scout.TIMEOUT_SECONDS)
+        self._pods = daemon.informer(LocalPod, fields=here)
+        self._scout = scout.Scout(
+            self._pods.all, lambda: brisk.list_all(LocalPod, fields=here).items, self._bell.ring_with_news
+        )
         self._slos = daemon.informer(NodeSLO, name=name)
         marker = daemon.informer(ConfigMap, namespace=options.namespace, name=lifecycle.NAME)
-        sources = Sources(self._nodes.only, self._pods.all, self._slos.only, self._metrics.only)
+        sources = Sources(self._nodes.only, self._scout.pods, self._slos.only, self._metrics.only)
         if Gate.LIVE in options.gates:
             requests = daemon.cache(Cgroups, lambda each, _before: Request.of(each, options.namespace))
             requests.subscribe(self._bell.ring_with_news)
@@ -136,6 +140,7 @@ class Agent:
         daemon.spawn("report", partial(self._reports.work, reporter.reconcile))
         daemon.spawn("inotify", partial(self._loop.watcher.run, self._bell.ring_with_news))
         daemon.spawn("sentinel", self._sentinel.run)
+        daemon.spawn("scout", self._scout.run, drain=False)
         daemon.spawn("pace", self._pacer.run, drain=False)
         daemon.spawn("reclaim", self._hands.reclaimer.run, drain=False)
         daemon.spawn("evict", self._evictor.run, drain=False)
@@ -185,6 +190,7 @@ class Agent:
 
     def _after_round(self, done: Round, failures: list[Notice]) -> None:
         self._round, features = done, self._features()
+        self._scout.offer(done.plan.snapshot.layout)
         if node := self._nodes.only():
             untold = (each for each in features if each.problem and each.name != shared_cpus.NAME)  # See `_tick`.
             problems = (Notice("SettingIgnored", f"{each.name}: {each.problem}") for each in untold)
