@@ -217,8 +217,8 @@ def test_lent_capacity(lent, fields, count):
     assert len(invariants.no_more_is_borrowed_than_lent(pods, steps(*map(node, lent), every=20)).violations) == count
 
 
-def life(pid, size_at, seconds=300):
-    return [Weighing("koordlet", pid, age, size_at(age) * MI) for age in range(0, seconds, 3)]
+def life(pid, size_at, seconds=300, leads_from=0):
+    return [Weighing("koordlet", pid, age, size_at(age) * MI, age >= leads_from) for age in range(0, seconds, 3)]
 
 
 @pytest.mark.parametrize(
@@ -227,6 +227,7 @@ def life(pid, size_at, seconds=300):
         pytest.param(life(1, lambda age: 50), {}, id="level"),
         pytest.param(life(1, lambda age: min(50, 2 * age)), {}, id="warming up"),
         pytest.param(life(1, lambda age: 90 if age == 270 else 50), {}, id="one peak"),
+        pytest.param(life(1, lambda age: 60 if age > 160 else 50, leads_from=150), {}, id="a standby takes over"),
         pytest.param(life(1, lambda age: 50 + age / 25), {"grew": 1}, id="a leak"),
         pytest.param(life(1, lambda age: 50 + age / 25) + life(2, lambda age: 50), {"grew": 1}, id="and a restart"),
         pytest.param(life(1, lambda age: 50, seconds=80), {"koordlet": 1}, id="too brief to tell"),

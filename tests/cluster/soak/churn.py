@@ -38,7 +38,7 @@ def pinned(namespace, app, cpus, **spec):
 
 
 def translated(namespace, app):
-    return pod(namespace, app, {"cpu": "300m", "memory": "48Mi"}, labels=TRANSLATED | OPTED_IN, schedulerName=None)
+    return pod(namespace, app, {"cpu": "300m", "memory": "48Mi"}, labels=TRANSLATED, schedulerName=None)
 
 
 def only_bound(node):
@@ -142,7 +142,11 @@ class Churn:
         with self.patiently():
             self.world.delete(Pod, found["metadata"]["name"])
 
-    def report_for_big(self):
+    def tend_big(self):
+        """As its agent and its kubelet would. An API server that dies in a deletion leaves the rest to the kubelet."""
+        for each in self.mine():
+            if is_leaving(each) and each["spec"].get("nodeName") == self.big:
+                self.end(each)
         with self.patiently():
             self.world.report(self.big, "0")
             self.world._heartbeat(self.big)

@@ -7,10 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from koord.api.core import Lease
 from koord.kube.client import Client
 from koord.kube.errors import KubeError
-from tests.cluster.actions import OURS, restart
+from tests.cluster.actions import restart
 from tests.cluster.soak.history import History
 from tests.cluster.soak.machines import Machine
 from tests.cluster.soak.schedule import FAULTS
@@ -25,11 +24,17 @@ LEASES = {
 _LONGEST_RESTART_SECONDS = 320  # The kubelet's, for a container that keeps ending.
 
 
+def leads(daemon, leases):
+    holders = {each["metadata"]["name"]: each["spec"].get("holderIdentity") or "" for each in leases}
+    return holders.get(LEASES.get(daemon.program), "").startswith(daemon.pod)
+
+
 @dataclass
 class Saboteur:
     client: Client
     machines: list[Machine]
     pods: History
+    leases: History
 
     def inflict(self, fault):
         """Returns once the cause is gone. Recovering is up to the cluster."""
@@ -47,11 +52,8 @@ class Saboteur:
 
     def _kill(self, _seconds, program, node=None):
         """The leader, or else every replica."""
-        replicas, holder = self._running(program, node), ""
-        with suppress(KubeError):
-            if program in LEASES:
-                holder = self.client.get(Lease, LEASES[program], OURS).spec.holder_identity or ""
-        _signal([each for each in replicas if holder.startswith(each.pod)] or replicas, signal.SIGKILL)
+        replicas = self._running(program, node)
+        _signal([each for each in replicas if leads(each, self.leases.now())] or replicas, signal.SIGKILL)
 
     def _hang(self, seconds, program, node):
         """The kubelet starts a dead container again at once, so it is frozen first, while pods arrive."""

@@ -85,7 +85,8 @@ def batch_pods_have_limits(readings, pods):
         checks,
         [
             f"from {its[0].at:.1f} to {its[-1].at:.1f} s, {name_of(pods[key])} ran with {its[0].limits}, "
-            f"though its agent had been up for {its[0].agent_seconds:.1f} s"
+            f"though its agent had been up for {its[0].agent_seconds:.1f} s, "
+            f"and had waited {its[0].starved_seconds:.1f} s for a CPU to start on"
             for key, its in late.items()
             if its
         ],
@@ -195,11 +196,12 @@ def no_more_is_borrowed_than_lent(pod_steps, node_steps):
 
 def lives(weighings, least_seconds):
     """Each process that lived so long once warm, with those seconds, and its bytes in their first and last third."""
-    by_process = defaultdict(list)
+    by_process, began = defaultdict(list), {}
     for each in weighings:
-        if each.age_seconds >= WARM_UP_SECONDS:
-            by_process[each.program, each.pid].append(each)
-    for (program, _), its in sorted(by_process.items()):
+        key = each.program, each.pid, each.leads  # A standby holds nothing, so one that takes over warms up again.
+        if each.age_seconds >= began.setdefault(key, each.age_seconds) + WARM_UP_SECONDS:
+            by_process[key].append(each)
+    for (program, *_), its in sorted(by_process.items()):
         if (seconds := its[-1].age_seconds - its[0].age_seconds) >= least_seconds and (third := len(its) // 3):
             yield program, seconds, *(median(each.bytes for each in part) for part in (its[:third], its[-third:]))
 

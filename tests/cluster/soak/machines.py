@@ -30,6 +30,7 @@ class Reading(NamedTuple):
     pod: str
     limits: Limits
     agent_seconds: float | None  # Since its process began. None while it is dead or frozen.
+    starved_seconds: float = 0  # Of those, what its main thread, which starts it up, has spent waiting for a CPU.
 
 
 class Daemon(NamedTuple):
@@ -44,6 +45,7 @@ class Weighing(NamedTuple):
     pid: int
     age_seconds: float
     bytes: int
+    leads: bool = False
 
 
 def age_of(pid):
@@ -55,13 +57,19 @@ def age_of(pid):
     return None
 
 
-def weigh(daemon):
+def starvation_of(pid):
+    with suppress(OSError):
+        return int(Path(f"/proc/{pid}/schedstat").read_text().split()[1]) / 1e9
+    return 0
+
+
+def weigh(daemon, leads):
     """Files' pages come and go with the host's cache, so only anonymous ones count."""
     with suppress(OSError, IndexError):
         texts = [Path(f"/proc/{pid}/status").read_text() for pid in daemon.pids]
         size = sum(1024 * int(each.split("RssAnon:")[1].split()[0]) for each in texts)
         if (age := age_of(daemon.pids[0])) is not None:
-            yield Weighing(daemon.program, daemon.pids[0], age, size)
+            yield Weighing(daemon.program, daemon.pids[0], age, size, leads)
 
 
 class Machine:
@@ -117,4 +125,5 @@ class Machine:
                     directory
                 ):
                     is_up = age is not None and age_of(self._agent) is not None
-                    yield Reading(clock(), name.removeprefix("pod"), limits, age if is_up else None)
+                    agent = (age, starvation_of(self._agent)) if is_up else (None,)
+                    yield Reading(clock(), name.removeprefix("pod"), limits, *agent)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from random import Random
 
 from koord.api import names
-from koord.api.core import Node
+from koord.api.core import Lease, Node
 from koord.api.migration import PodMigrationJob
 from koord.api.pod import Pod
 from koord.api.reservation import Reservation
@@ -20,7 +20,7 @@ from tests.cluster.migration.observer import app, is_leaving
 from tests.cluster.placement.world import UNLIMITED, World
 from tests.cluster.soak import convergence, setting
 from tests.cluster.soak.churn import Churn
-from tests.cluster.soak.faults import Saboteur
+from tests.cluster.soak.faults import Saboteur, leads
 from tests.cluster.soak.history import History
 from tests.cluster.soak.invariants import is_batch, name_of
 from tests.cluster.soak.machines import DAEMONS, NODES, Machine, weigh
@@ -35,6 +35,7 @@ class Run:
         self._client, self._began = client, time.monotonic()
         self.world, self.machines = World(client, namespace), [Machine(each) for each in NODES]
         self.pods, self.jobs, self.nodes = (History(client, each, self.clock) for each in (Pod, PodMigrationJob, Node))
+        self._leases = History(client, Lease, self.clock)
         self._churn = Churn(self.world, self._make_up_a_node(), self.pods, self.jobs, Random(seed))
         self.readings, self.weighings, self.loads, self.struck = [], [], [], []
 
@@ -52,8 +53,8 @@ class Run:
 
     def go(self, plan):
         """Returns the seconds from the end of the last fault to rest, and what was still amiss if it never came."""
-        namespace, saboteur = self.world.namespace, Saboteur(self._client, self.machines, self.pods)
-        with self._repeating((self._churn.report_for_big, 5), (self._read, 0.2), (self._weigh, 3)):
+        namespace, saboteur = self.world.namespace, Saboteur(self._client, self.machines, self.pods, self._leases)
+        with self._repeating((self._churn.tend_big, 5), (self._read, 0.2), (self._weigh, 3)):
             for node in NODES:
                 self.world.patch(Node, node, {"metadata": {"annotations": _LOAD}})
             apply(setting.slo_config(), setting.descheduler_config(namespace, restless=True))
@@ -80,7 +81,7 @@ class Run:
 
     def _weigh(self):
         daemons = (its for each in self.machines for its in each.daemons(self.pods.now()) if its.program in DAEMONS)
-        self.weighings += (its for each in daemons for its in weigh(each))
+        self.weighings += (its for each in daemons for its in weigh(each, leads(each, self._leases.now())))
         self.loads.append(os.getloadavg()[0])
 
     def _unhealthy(self):

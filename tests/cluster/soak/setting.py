@@ -135,11 +135,13 @@ def standing(namespace):
     """The services have opted in to eviction, so that only their priority spares them."""
     service = {"labels": {QOS: "LS"} | OPTED_IN, "priorityClassName": "koord-prod"}
     size = ({"cpu": "100m", "memory": "64Mi"}, {"cpu": "20m", "memory": "32Mi"})
-    guarded = {"labels": BE | OPTED_IN, "priorityClassName": "koord-batch", "nodeSelector": on("node2")}
+    lowly = {"priorityClassName": "koord-batch"}
+    guarded = {"labels": BE | OPTED_IN, "nodeSelector": on("node2")} | lowly
     change = {"name": "web", "containers": [{"name": "app", "cpu": f"{LIVE_MILLICORES}m", "memory": "96Mi"}]}
     advice = {"controllerKind": ["Deployment"], "enabledNamespaces": [namespace]}
     return [
-        raw_profile(namespace, selector={"matchLabels": TRANSLATED}, qosClass="BE", priorityClassName="koord-batch"),
+        # A pod that the webhook misses is then an ordinary one, which no evictor may take.
+        raw_profile(namespace, selector={"matchLabels": TRANSLATED}, qosClass="BE", labels=OPTED_IN, **lowly),
         # The agent leaves a Device alone whose cards are another exporter's.
         raw_device([entry("gpu", minor, id=f"made-up-{minor}") for minor in range(CARDS_OF_NODE2)], "node2"),
         *(_deployment(pod(namespace, app, *size, **service)) for app in ("web", "api")),
