@@ -6,8 +6,9 @@ IMAGE ?= localhost/koordinator:$(VERSION)
 # The first one found.
 BUILDER ?= $(firstword $(foreach tool,docker podman buildah,$(shell command -v $(tool))))
 
-.PHONY: demo test test-unit test-cluster test-strict test-faults test-placement test-leadership test-agent \
-	test-migration test-descheduling test-hardware test-recommender test-vela test-full prometheus bench lint generate image clean
+FULL := test test-strict test-faults test-leadership test-migration test-descheduling test-hardware test-agent \
+	test-recommender test-doctor test-status test-monitoring test-oldest test-rights soak test-vela test-slow test-guest
+.PHONY: $(FULL) demo test-unit test-cluster test-placement test-full bench lint generate image clean
 
 demo: .venv/installed
 	@$(BIN)/koordctl sandbox run -- $(BIN)/python scripts/demo.py
@@ -59,13 +60,30 @@ test-agent: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela -- $(BIN)/pytest -v tests/cluster/long
 
 # Advice on real pods, with a real Prometheus, through a rollout and a change of leader.
-test-recommender: prometheus
+test-recommender: .venv/installed-dev
+	@$(BIN)/python -m tests.prometheus
 	$(BIN)/koordctl sandbox run --no-vela --set recommender.floors.memory=16Mi \
 		--set recommender.prometheusURL=http://10.77.0.1:9090 -- $(BIN)/pytest -v tests/cluster/recommender
 
 # Faults that are planted before and after installing. It ends with the addon broken.
 test-doctor: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 1 --no-vela --no-addon -- $(BIN)/pytest -v tests/cluster/doctor
+
+# status beside real agents that suppress, evict and fall silent.
+test-status: .venv/installed-dev
+	$(BIN)/koordctl sandbox run --no-vela --set descheduler.enabled=true -- $(BIN)/pytest -v tests/cluster/status
+
+# Every query of the dashboard and the alerts, on a real Prometheus that scrapes the sandbox.
+test-monitoring: .venv/installed-dev
+	@$(BIN)/python -m tests.cluster.monitoring.scraping
+	$(BIN)/koordctl sandbox run --no-vela --set descheduler.enabled=true -- $(BIN)/pytest -v tests/cluster/monitoring
+
+# Ten minutes of faults, with every feature on. SEED=N repeats a run's faults, and SECONDS=N sets its length.
+SOAK := --set descheduler.enabled=true --set liveChanges=true --set scheduler.placeholders=true --set \
+	agent.kubeletDir=/var/lib/kubelet --set agent.memoryLocality=true --set agent.predictionColdStart=10s --set \
+	'featureGates=AllAlpha=true\,ColocationProfileSkipMutatingResources=false\,ColocationProfileSkipValidatingPriority=false\,DisableExtendedResourceSpec=false'
+soak: .venv/installed-dev
+	SOAK_SEED=$(SEED) SOAK_SECONDS=$(SECONDS) $(BIN)/koordctl sandbox run --no-vela $(SOAK) -- $(BIN)/pytest -qs tests/cluster/soak
 
 # The core of the cluster tests, on the oldest Kubernetes that is supported.
 test-oldest: .venv/installed-dev
@@ -76,16 +94,19 @@ test-oldest: .venv/installed-dev
 test-rights: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --nodes 0 --set descheduler.enabled=true -- $(BIN)/pytest -v tests/cluster/rights
 
-prometheus: .venv/installed-dev
-	@$(BIN)/python -m tests.prometheus
-
 # These are skipped unless vela and vela-core are on PATH.
 test-vela: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
 
-test-full: test test-strict test-faults test-leadership test-migration test-descheduling test-hardware test-agent \
-		test-recommender test-vela
-	$(BIN)/pytest -v tests/slow tests/guest
+test-slow test-guest: .venv/installed-dev
+	$(BIN)/pytest -v tests/$(@:test-%=%)
+
+# Every sandbox leaves its audit log in .audit, and the last step reads them all.
+test-full: export KOORD_SANDBOX_AUDIT := $(CURDIR)/.audit
+test-full:
+	rm -rf .audit
+	$(MAKE) $(FULL)
+	$(BIN)/pytest -v tests/audit
 
 # UPSTREAM=path/to/koordlet adds Koordinator's agent. It redraws the README's chart.
 bench: .venv/installed
@@ -105,7 +126,7 @@ image:
 	$(BUILDER) build $(if $(BASE),--build-arg BASE=$(BASE)) $(BUILD_FLAGS) --tag $(IMAGE) .
 
 clean:
-	rm -rf .venv dist .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	rm -rf .venv dist .audit .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 
 .venv/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || \

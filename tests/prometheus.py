@@ -46,8 +46,8 @@ def backfill(folder, series):
 
 
 @contextmanager
-def serving(folder, address, config=None, *flags):
-    program, environment = _program("prometheus")
+def serving(folder, address, config=None, *flags, program=None):
+    program, environment = (program, None) if program else _program("prometheus")
     (folder / "config.json").write_text(json.dumps(config or {}))
     own = [f"--config.file={folder}/config.json", f"--storage.tsdb.path={folder}/data"]
     with (folder / "log").open("w") as log:
