@@ -23,7 +23,11 @@ _AUDIT_POLICY = {
     "apiVersion": "audit.k8s.io/v1",
     "kind": "Policy",
     "omitStages": ["RequestReceived"],
-    "rules": [{"level": "Metadata", "userGroups": ["system:serviceaccounts"]}],
+    "rules": [
+        {"level": "Metadata", "userGroups": ["system:serviceaccounts"]},
+        # When rights were given, taken away, or not yet loaded after a start: what a refusal may come from.
+        {"level": "Metadata", "resources": [{"group": "rbac.authorization.k8s.io"}]},
+    ],
 }
 
 
