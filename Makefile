@@ -98,8 +98,11 @@ test-rights: .venv/installed-dev
 test-vela: .venv/installed-dev
 	$(BIN)/koordctl sandbox run --no-addon -- $(BIN)/pytest -v tests/vela
 
-test-slow test-guest: .venv/installed-dev
-	$(BIN)/pytest -v tests/$(@:test-%=%)
+test-slow: .venv/installed-dev
+	$(BIN)/pytest -v tests/slow
+
+test-guest: .venv/installed-dev
+	$(BIN)/pytest -v tests/guest
 
 # Every sandbox leaves its audit log in .audit, and the last step reads them all.
 test-full: export KOORD_SANDBOX_AUDIT := $(CURDIR)/.audit

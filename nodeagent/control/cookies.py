@@ -7,8 +7,6 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
 from nodeagent import state_files
 from nodeagent.cgroups import core_sched
 from nodeagent.cgroups.core_sched import Call
@@ -36,7 +34,7 @@ class Cookies:
         self.failures: dict[str, str] = {}  # By the pod's directory.
         self._done: tuple[Mapping[Resident, Group], float] = ({}, float("-inf"))
         try:
-            self.touched = msgspec.json.decode(self._path.read_bytes(), type=_Record).pods
+            self.touched = state_files.read(self._path, _Record, FORMAT_VERSION).pods
         except FileNotFoundError:
             pass
         except (OSError, ValueError) as error:

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-import msgspec
-
 from koord.api.classes import QoS
 from nodeagent import state_files
 from nodeagent.cgroups.hierarchy import Hierarchy
@@ -40,7 +38,7 @@ class Partitions:
         self._placed: dict[str, _Place] = {}  # By directory.
         self._due_at = float("-inf")
         try:
-            self.record = msgspec.json.decode(self._path.read_bytes(), type=_Record)
+            self.record = state_files.read(self._path, _Record, FORMAT_VERSION)
         except FileNotFoundError:
             pass
         except (OSError, ValueError) as error:

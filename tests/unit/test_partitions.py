@@ -240,10 +240,12 @@ def test_nothing_is_changed_that_cannot_be_recorded(machine):
     assert (list(machine.apply(BATCH)), machine.tree.steps) == (["BE"], [])
 
 
-def test_a_record_that_cannot_be_read_does_not_stop_the_agent(machine):
-    (machine.state / "resctrl.json").write_text("{")
+@pytest.mark.parametrize("text", ["{", '{"version": 2}'])
+def test_a_record_that_cannot_be_read_does_not_stop_the_agent(machine, caplog, text):
+    (machine.state / "resctrl.json").write_text(text)
     machine.restart()
 
+    assert "cannot read which resctrl groups are ours" in caplog.text
     assert (machine.apply(BATCH), machine.tree.threads("BE")) == ({}, {1, 2, 3})
 
 
