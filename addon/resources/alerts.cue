@@ -108,7 +108,7 @@ _alerts: [
 		when:    #"sum(rate(koord_webhook_reviews_total{result="error"}[5m])) / sum(rate(koord_webhook_reviews_total[5m])) > 0.05"#
 		wait:    "10m"
 		summary: "The webhook cannot answer {{ $value | humanizePercentage }} of its requests"
-		advice:  "Those pods miss their profiles, or are refused. The cause is in `\(_kubectl) logs -l app.kubernetes.io/name=koord-webhook`."
+		advice:  "Those pods miss their profiles, or are refused. The cause is in `\(_kubectl) logs -l app.kubernetes.io/name=koord-webhook --tail=500`."
 	},
 	if parameter.webhook.enabled {
 		name:    "CertificateExpiring"

@@ -10,12 +10,14 @@ _dashboardLines: [if parameter.dashboard.enabled for line in {
 
 	// For a moment after a change of leader, two managers have each node's series.
 	let lending = {for unit, divisor in {cpu: " / 1000", memory: ""} {
-		let lent = #"max by (node, resource) (koord_manager_node_published{\#(nodes), resource=~"kubernetes.io/(batch|mid)-\#(unit)"})"#
-		let held = #"max by (node, resource) (koord_manager_node_held{\#(nodes), resource=~"kubernetes.io/(batch|mid)-\#(unit)"})"#
+		let lent = #"max by (node, resource) (koord_manager_node_published{\#(nodes), resource="kubernetes.io/batch-\#(unit)"})"#
+		let held = #"max by (node, resource) (koord_manager_node_held{\#(nodes), resource="kubernetes.io/batch-\#(unit)"})"#
 		let term = #"koord_manager_node_batch_term{\#(nodes), resource="kubernetes.io/batch-\#(unit)", term"#
 		(unit): {
 			offered:  "sum(\(lent))\(divisor)"
 			borrowed: "sum(\(held) or 0 * \(lent))\(divisor)"
+			// Mid resources come from the same idle capacity, and so are not added in.
+			mid:      #"(sum(max by (node) (koord_manager_node_held{\#(nodes), resource="kubernetes.io/mid-\#(unit)"})) or vector(0))\#(divisor)"#
 			capacity: #"sum(max by (node) (\#(term)="capacity"}))\#(divisor)"#
 			terms:    #"sum by (term) (max by (node, term) (\#(term)=~"margin|system|protected|spare"}))\#(divisor)"#
 			fullest:  "topk(10, sum by (node) (\(held)) / (sum by (node) (\(lent)) > 0))"
@@ -34,9 +36,9 @@ _dashboardLines: [if parameter.dashboard.enabled for line in {
 		[
 			{kind: "stat", name: "Alerts firing", about: "Those of the addon's own rules. The last row lists them.", redFrom: 1, show: alerts: "count(\(firing)) or vector(0)"},
 			{kind: "stat", name: "Nodes that lend", about: "The share of the nodes that have both CPU and memory to spare.", unit: "percentunit", show: share: #"(count(group by (node) (koord_manager_node_state{\#(nodes), reason="Lending"})) or vector(0)) / count(group by (node) (\#(states)))"#},
-			{kind: "stat", name: "Cores lent", about: "What nodes advertise to batch and mid pods.", show: lent: lending.cpu.offered},
+			{kind: "stat", name: "Cores lent", about: "What nodes advertise to batch pods.", show: lent: lending.cpu.offered},
 			{kind: "stat", name: "Cores borrowed", about: "What those pods request of it.", show: borrowed: lending.cpu.borrowed},
-			{kind: "stat", name: "Memory lent", about: "What nodes advertise to batch and mid pods.", unit: "bytes", show: lent: lending.memory.offered},
+			{kind: "stat", name: "Memory lent", about: "What nodes advertise to batch pods.", unit: "bytes", show: lent: lending.memory.offered},
 			{kind: "stat", name: "Memory borrowed", about: "What those pods request of it.", unit: "bytes", show: borrowed: lending.memory.borrowed},
 		],
 		[
@@ -45,12 +47,14 @@ _dashboardLines: [if parameter.dashboard.enabled for line in {
 				used:     "sum(max by (node) (koordlet_node_used_cpu_cores{\(nodes)}))"
 				lent:     lending.cpu.offered
 				borrowed: lending.cpu.borrowed
+				"held by mid pods": lending.cpu.mid
 			}},
 			{kind: "timeseries", name: "Memory", about: "Capacity is that of the nodes that may lend, and use is that of all.", unit: "bytes", show: {
 				capacity: lending.memory.capacity
 				used:     "sum(max by (node) (koordlet_node_used_memory_bytes{\(nodes)}))"
 				lent:     lending.memory.offered
 				borrowed: lending.memory.borrowed
+				"held by mid pods": lending.memory.mid
 			}},
 			{kind: "timeseries", name: "Why nodes lend, or do not", about: "The number of nodes with each reason. `koordctl explain node` has the figures.", show: "{{reason}}": "count by (reason) (\(states))"},
 		],
