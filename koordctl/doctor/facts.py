@@ -156,12 +156,17 @@ class Facts:
         """The fix that is to set these. Only vela knows the other parameters, which a new rendering would drop."""
         given, marker = " ".join(parameters), otherwise(self.marker, None)
         if marker and names.APPLICATION_NAME in marker.metadata.labels:
-            return f"Set {given}", ("vela", "addon", "upgrade", "koordinator", *parameters)
+            fix = f"Set {given}. Run this in the checkout's root, or enable again from your registry"
+            return fix, ("vela", "addon", "upgrade", "koordinator", *parameters)
         return f"Install it again with {given} beside your other parameters", ()
 
     def age(self, found: Object) -> float:
         created = found.metadata.creation_timestamp
         return self.now - (created.timestamp() if created else 0.0)
+
+
+def is_component(workload: Workload) -> bool:
+    return workload.name in COMPONENTS and is_ours(workload)
 
 
 def config_name(workloads: Mapping[str, Workload]) -> str:

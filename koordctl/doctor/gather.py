@@ -23,9 +23,9 @@ from koord.config import scheduling, sources
 from koord.kube.client import Client
 from koord.kube.errors import KubeError
 from koordctl.doctor import objects, probes
-from koordctl.doctor.facts import CERTIFICATES, AnyAdvice, Fact, Facts, Lacking, config_name, otherwise
+from koordctl.doctor.facts import CERTIFICATES, AnyAdvice, Fact, Facts, Lacking, config_name, is_component, otherwise
 from koordctl.doctor.objects import Deployment, is_ours
-from koordctl.doctor.reader import Reader, is_component
+from koordctl.doctor.reader import Reader
 from koordctl.explain import live
 
 _READERS = 4
@@ -33,7 +33,7 @@ _SETTINGS_NAMES = (sources.DEFAULT_NAME, sources.ACK_NAME, "ack-slo-manager-conf
 
 
 def gather(client: Client, given_namespace: str | None) -> Facts:
-    """Raises KubeError only if there is no cluster to ask."""
+    """Raises KubeError only if there is no cluster to ask, or it will not say whether the addon is there."""
     try:
         version, now = client.server_version(), probes.server_time(client)
     except (ValueError, LookupError, TypeError) as error:
@@ -53,7 +53,7 @@ def gather(client: Client, given_namespace: str | None) -> Facts:
         try:
             is_installed = bool(marker() or workloads())
         except KubeError:  # Anyone may see which kinds are served.
-            is_installed = ClusterColocationProfile.KIND.api_version.partition("/")[0] in otherwise(groups, frozenset())
+            is_installed = ClusterColocationProfile.KIND.api_version.partition("/")[0] in groups()
 
         def later(how: Callable[[], T]) -> Fact[T]:
             return read(how) if is_installed else _not_read

@@ -126,6 +126,7 @@ class _ContainerStatus(Struct, frozen=True, kw_only=True):
 
 
 class _PodStatus(Struct, frozen=True, kw_only=True):
+    phase: str = ""
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[_ContainerStatus, ...] = ()
 
@@ -143,6 +144,11 @@ class ComponentPod(Object, frozen=True, kw_only=True):
     @property
     def is_ready(self) -> bool:
         return any((each.type, each.status) == ("Ready", "True") for each in self.status.conditions)
+
+    @property
+    def is_past(self) -> bool:
+        """An evicted pod stays listed, long after it has been replaced."""
+        return bool(self.metadata.deletion_timestamp) or self.status.phase in ("Failed", "Succeeded")
 
 
 class _LeaseSpec(core.LeaseSpec, frozen=True, kw_only=True):

@@ -21,8 +21,8 @@ from koord.api.pod import Pod
 from koord.config import sources
 from koord.kube.client import Client
 from koord.kube.errors import NotFoundError
-from koordctl.doctor.facts import COMPONENTS, LEASES, Pods, Suspects, otherwise
-from koordctl.doctor.objects import DaemonSet, Deployment, Lease, Workload, is_ours
+from koordctl.doctor.facts import LEASES, Pods, Suspects, is_component, otherwise
+from koordctl.doctor.objects import DaemonSet, Deployment, Lease, Workload
 from scheduler.state import LIVE
 
 Obj = TypeVar("Obj", bound=Object)
@@ -66,8 +66,8 @@ class Reader:
         return [each for fields in selections for each in self.each(ConfigMap, fields=fields, metadata_only=True)]
 
     def home(self, workloads: Sequence[Workload]) -> str:
-        """vela writes the marker only once the manager is ready, so a broken install has none."""
-        found: list[Object] = [*otherwise(lambda: self.named(lifecycle.NAME), []), *filter(is_component, workloads)]
+        """The marker comes second: a broken install has none, and a backup may hold a copy."""
+        found: list[Object] = [*filter(is_component, workloads), *otherwise(lambda: self.named(lifecycle.NAME), [])]
         return next((each.metadata.namespace for each in found), DEFAULT_NAMESPACE)
 
     def ours_and_acks(self, namespace: str, name: str, ack_name: str) -> tuple[ConfigMap | None, ConfigMap | None]:
@@ -115,7 +115,3 @@ class Reader:
             if whole and whole["metadata"]["uid"] == pod.uid and not whole["metadata"].get("deletionTimestamp"):
                 found.append((pod, whole))
         return Suspects(found, max(0, len(matching) - MAX_SUSPECTS))
-
-
-def is_component(workload: Workload) -> bool:
-    return workload.name in COMPONENTS and is_ours(workload)

@@ -44,6 +44,7 @@ MANAGED = {"labels": {"config.koordinator.sh/controller-managed": "true"}}
 LENDS = batch("5k", "50G")
 LENDING = {"settings": settings(colocation_config=ON, resource_threshold_config=PROTECT), "nodes": [node(lends=LENDS)]}
 NO_AGENT = {"workloads": workloads(without="koordlet"), "marker": marker(agent="false")}
+ENDED = {"terminated": {"reason": "Completed"}}
 ASKED = [made(RecommendationProfile, "all", spec={"controllerKind": ["Deployment"], "enabledNamespaces": ["*"]})]
 
 
@@ -157,6 +158,8 @@ def test_before_installing(codes, given):
         row("an agent that starts", "AgentStarting", component_pods=agent(age=119)),
         row("one that never gets ready", "AgentDown", component_pods=agent(age=120)),
         row("a new one that crashes", "AgentDown", component_pods=agent(age=5, state={"terminated": {}})),
+        row("one that is being replaced", "AgentStarting", component_pods=[ending(*agent(age=60, state=ENDED))]),
+        row("one that never goes", "AgentDown", component_pods=[ending(*agent(state=ENDED))]),
         row("a node with no agent pod", "AgentDown", component_pods=[]),
         row("a dead node is one finding", "NodeNotReady", nodes=[node(), node("node2", ready="Unknown")]),
         row("a node left out", "NodeWithoutAgent", workloads=workloads(workload("koordlet", nodeSelector={"a": "b"}))),
@@ -385,13 +388,33 @@ def test_limit_ranges(limit, is_refusing):
         ("the image koordinator:2 cannot be pulled", {"state": {"waiting": {"reason": "ImagePullBackOff"}}}),
         ("fits no node: 0/3", {"conditions": [{"type": "PodScheduled", "status": "False", "message": "0/3 nodes"}]}),
         ("ended (Error): last", {"lastState": {"terminated": {"reason": "Error", "message": "first\nlast\n"}}}),
+        ("(CreateContainerError): no", {"state": {"waiting": {"reason": "CreateContainerError", "message": "no"}}}),
         ("runs, but fails its probe", {"state": {"running": {}}}),
     ],
 )
 def test_why_a_component_is_down(words, status):
-    pods = [component_pod(), component_pod("koord-manager", ready=False, **status)]
+    old = component_pod("koord-manager", ready=False, state=ENDED)
+    evicted = replace(old, status=replace(old.status, phase="Failed"))
+    pods = [component_pod(), evicted, component_pod("koord-manager", ready=False, **status)]
 
     (found,) = findings(workloads=workloads(workload("koord-manager", ready=0)), component_pods=pods)
 
     assert found.code == "ComponentDown"
     assert words in found.cause
+
+
+@pytest.mark.parametrize(("more", "verb"), [({}, "patch"), ({"pods": "50"}, "edit")])
+def test_a_quotas_fix_keeps_its_limit_on_the_number_of_pods(more, verb):
+    quota = made(ResourceQuota, "team", "jobs", spec={"hard": {"requests.cpu": "10"} | more})
+
+    (found,) = findings(**LENDING, catalog=profiles(**BATCH, **IN_JOBS), quotas=[quota])
+
+    assert found.command[1] == verb
+
+
+def test_the_wrong_namespace_is_no_reason_to_remove_the_only_install():
+    elsewhere = [made(Deployment, "koord-manager", "old", PART_OF)]
+
+    (found,) = findings(is_installed=False, all_workloads=elsewhere, nodes=LENDING["nodes"])
+
+    assert ("Remove" in found.fix, found.command) == (False, ("koordctl", "doctor", "-n", "old"))

@@ -9,18 +9,33 @@ from types import SimpleNamespace
 import pytest
 
 from koord.api.nodemetric import Feature, NodeMetricStatus
+from koord.api.reservation import Reservation
 from koord.kube.client import Client
 from koord.kube.errors import ApiError, KubeError, UnreachableError
 from koordctl.addon.render import metadata
-from koordctl.doctor import display
+from koordctl.doctor import display, probes
 from koordctl.doctor.checks import addon, cluster
 from koordctl.doctor.display import Target
 from koordctl.doctor.examination import AFTER, ALWAYS, BEFORE, examine
 from koordctl.doctor.facts import Facts
 from koordctl.doctor.findings import Severity
 from koordctl.doctor.gather import gather
+from koordctl.doctor.reader import Reader
 from tests.builders import ROOT
-from tests.examining import component_pod, facts, findings, marker, named, node, profiles, report, workload, workloads
+from tests.examining import (
+    OURS,
+    component_pod,
+    facts,
+    findings,
+    made,
+    marker,
+    named,
+    node,
+    profiles,
+    report,
+    workload,
+    workloads,
+)
 
 FORBIDDEN = ApiError(403, "forbidden")
 BY_VELA = {"app.oam.dev/name": "addon-koordinator"}
@@ -124,6 +139,36 @@ def test_closing_profiles_keeps_the_namespaces_that_own_one():
     (found,) = findings(groups={"core.oam.dev"}, vela=[workload("vela")], marker=marker(BY_VELA), catalog=owned)
 
     assert found.command[-1] == "applicationNamespaces={platform,vela-system}"
+
+
+def test_closing_profiles_needs_the_webhook_and_keeps_the_owners_of_reservations():
+    held = [made(Reservation, "held", labels={"app.oam.dev/namespace": "shop"})]
+    off = {"webhooks": [], "workloads": workloads(without="koord-webhook")}
+
+    found = findings(groups={"core.oam.dev"}, vela=[workload("vela")], marker=marker(BY_VELA), reservations=held, **off)
+
+    (command,) = (each.command for each in found if each.code == "ProfilesOpen")
+    assert command[4:] == ("webhook.enabled=true", "applicationNamespaces={shop,vela-system}")
+
+
+@pytest.mark.parametrize("error", [FORBIDDEN, ApiError(500, "etcdserver: request timed out")])
+def test_a_cluster_that_gives_only_its_version_does_not_pass(error, monkeypatch):
+    def request(_method, path, *_, **__):
+        if "version" not in path:
+            raise error
+        return b'{"gitVersion": "v1.34.3"}'
+
+    monkeypatch.setattr(probes, "server_time", lambda _: 0.0)
+
+    with pytest.raises(ApiError):
+        gather(Client(SimpleNamespace(request=request)), None)
+
+
+def test_a_copy_of_the_marker_does_not_outweigh_the_workloads():
+    listing = b'{"metadata": {}, "items": [{"metadata": {"name": "koordinator-lifecycle", "namespace": "backup"}}]}'
+    reader = Reader(Client(SimpleNamespace(request=lambda *_, **__: listing)))
+
+    assert (reader.home([]), reader.home([workload("koord-manager")])) == ("backup", OURS)
 
 
 def test_a_server_that_is_not_kubernetes_is_no_cluster():

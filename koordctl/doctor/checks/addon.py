@@ -11,6 +11,7 @@ from koord.api.cgroups import Cgroups
 from koord.api.classes import Priority
 from koord.api.device import Device
 from koord.api.lifecycle import Lifecycle, Phase
+from koord.api.meta import Object
 from koord.api.migration import PodMigrationJob
 from koord.api.names import APPLICATION_NAMESPACE
 from koord.api.nodemetric import NodeMetric
@@ -19,7 +20,7 @@ from koord.api.profile import ClusterColocationProfile
 from koord.api.recommendation import AckRecommendation, Recommendation, RecommendationCheckpoint, RecommendationProfile
 from koord.api.reservation import Reservation
 from koord.api.topology import NodeResourceTopology
-from koordctl.doctor.facts import AGENT, SCHEDULER, VELA_GROUP, Facts, otherwise
+from koordctl.doctor.facts import AGENT, SCHEDULER, VELA_GROUP, WEBHOOK, Facts, otherwise
 from koordctl.doctor.findings import Finding, failure, note, warning
 
 _KINDS = (
@@ -85,7 +86,9 @@ def skew(facts: Facts) -> Iterator[Finding]:
 def applications(facts: Facts) -> Iterator[Finding]:
     if VELA_GROUP in facts.groups() and not any(each.name.startswith("vorigin.") for each in facts.our_hooks()):
         cause = "an Application in any namespace may create a profile, and so patch every new pod in the cluster"
-        owned = (each.profile.metadata.labels for each in otherwise(facts.catalog, Catalog([])).rules)
-        owners = sorted({"vela-system", *filter(None, (each.get(APPLICATION_NAMESPACE) for each in owned))})
-        fix, command = facts.setting(f"applicationNamespaces={{{','.join(owners)}}}")
-        yield warning("ProfilesOpen", cause, f"{fix}, or whichever namespaces you trust", command)
+        profiles = (each.profile for each in otherwise(facts.catalog, Catalog([])).rules)
+        guarded: list[Object] = [*profiles, *otherwise(facts.reservations, ()), *otherwise(facts.migrations, ())]
+        owners = {"vela-system", *filter(None, (each.metadata.labels.get(APPLICATION_NAMESPACE) for each in guarded))}
+        needs = [] if facts.has(WEBHOOK) else ["webhook.enabled=true"]
+        fix, command = facts.setting(*needs, f"applicationNamespaces={{{','.join(sorted(owners))}}}")
+        yield warning("ProfilesOpen", cause, f"Name the namespaces that you trust. {fix}", command)

@@ -56,6 +56,9 @@ def _trouble(pod: ComponentPod) -> _Trouble:
             last_words = ended.message.strip().rpartition("\n")[2][-_MAX_WORDS:]
             cause = f"container {each.name} ended ({ended.reason})" + f": {last_words}" * bool(last_words)
             return _Trouble(cause, "Read its log", log if "terminated" in each.state else (*log, "--previous"))
+        if waiting and waiting.reason.endswith("Error"):
+            cause = f"container {each.name} cannot start ({waiting.reason}): {waiting.message[:_MAX_WORDS]}"
+            return _Trouble(cause, "See the pod's Events", describe)
         if not waiting:
             return _Trouble(f"container {each.name} runs, but fails its probe", "Read its log", log, may_pass=True)
     return _Trouble("its pod has not started", "See what it waits for", describe, may_pass=True)
@@ -67,7 +70,7 @@ def _why(facts: Facts, workload: Workload) -> _Trouble:
         if (each.type, each.status) == ("ReplicaFailure", "True"):
             return _Trouble(f"its pods are refused: {each.message}", "Lift that refusal", describe)
     for pod in otherwise(facts.component_pods, ()):
-        if pod.component == workload.name and not (pod.is_ready or pod.metadata.deletion_timestamp):
+        if pod.component == workload.name and not (pod.is_ready or pod.is_past):
             return _trouble(pod)
     if workload.spec.replicas == 0:
         return _Trouble("it is scaled to 0", *facts.setting(f"{_block(workload.name)}.replicas=2"))
@@ -103,10 +106,16 @@ def agent_nodes(facts: Facts) -> list[Node]:
     return [each for each in chosen if each.name in placed]
 
 
+def _is_being_replaced(facts: Facts, pod: ComponentPod) -> bool:
+    deadline = pod.metadata.deletion_timestamp
+    return deadline is not None and facts.now - deadline.timestamp() < STARTING_SECONDS
+
+
 def agents(facts: Facts) -> Iterator[Finding]:
     if (workload := facts.workloads().get(AGENT)) is None:
         return
-    pods = sorted((each for each in facts.component_pods() if each.component == AGENT), key=lambda each: each.is_ready)
+    ours = (each for each in facts.component_pods() if each.component == AGENT)
+    pods = sorted(ours, key=lambda each: (each.is_ready, not each.is_past))
     on_node, expected = {each.spec.node_name: each for each in pods}, {each.name for each in agent_nodes(facts)}
     describe = kubectl("describe", f"daemonset/{AGENT}", namespace=facts.namespace)
     absent = _trouble(on_node[""]) if "" in on_node else _Trouble("it has no pod there", "See why", describe, True)
@@ -116,6 +125,9 @@ def agents(facts: Facts) -> Iterator[Finding]:
             cause = f"it is left without an agent, so it lends nothing, and {SCHEDULER} may refuse it"
             fix = "If that is not meant, change agent.nodeSelector or agent.tolerations"
             yield warning("NodeWithoutAgent", cause, fix).about("node", node.name)
+        elif pod and _is_being_replaced(facts, pod):
+            cause = "its agent is being replaced"
+            yield warning("AgentStarting", cause, "Wait for the new one", describe).about("node", node.name)
         elif pod is None or not pod.is_ready:
             why, fix, command, may_pass = _trouble(pod) if pod else absent
             if may_pass and min(facts.age(pod or node), facts.age(workload)) < STARTING_SECONDS:

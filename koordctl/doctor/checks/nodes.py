@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from controllers.overcommit.publication import published
 from koordctl.doctor.checks.cluster import release
-from koordctl.doctor.facts import Facts
+from koordctl.doctor.facts import Facts, is_component, otherwise
 from koordctl.doctor.findings import Finding, failure, kubectl, note, warning
 
 _RUNTIMES = ("containerd", "cri-o", "docker")
@@ -55,6 +55,8 @@ def kernels(facts: Facts) -> Iterator[Finding]:
 
 
 def leftovers(facts: Facts) -> Iterator[Finding]:
+    if any(map(is_component, otherwise(facts.all_workloads, ()))):
+        return  # The addon lends it, from another namespace.
     for node in facts.nodes():
         if any(published(node).values()):
             cause = "it advertises batch or mid resources that this addon did not lend, and will overwrite"

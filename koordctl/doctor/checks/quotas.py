@@ -37,10 +37,10 @@ def _covers(quota: ResourceQuota, profile: Translator) -> bool:
 
 
 def _exempting(quota: ResourceQuota, profiles: Sequence[Translator]) -> tuple[str, Command]:
-    """Only a quota that counts nothing but pods can have a scope."""
+    """A scope holds for the whole quota, so it would also lift a limit on the number of batch pods."""
     name, where = f"resourcequota/{quota.name}", quota.metadata.namespace
     classes = sorted({each.priority_class for each in profiles})
-    if "" in classes or quota.spec.scope_selector.match_expressions or not quota.spec.hard.keys() <= {*_NATIVE, "pods"}:
+    if "" in classes or quota.spec.scope_selector.match_expressions or not quota.spec.hard.keys() <= _NATIVE:
         fix = "Move CPU and memory to a quota of their own, with the scope NotBestEffort"
         return fix, kubectl("edit", name, namespace=where)
     scope = {"scopeName": "PriorityClass", "operator": "NotIn", "values": classes}

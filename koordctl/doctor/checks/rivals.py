@@ -26,6 +26,8 @@ def workloads(facts: Facts) -> Iterator[Finding]:
             if each.name in COMPONENTS and where != facts.namespace:
                 cause = f"the addon is installed in {where}, and a cluster can have only one"
                 fix = f"Remove it, or the one in {facts.namespace}. To examine it"
+                if not facts.is_installed:
+                    fix = f"-n names the addon's namespace, and {facts.namespace} has none. To examine the one there is"
                 yield failure("SecondInstall", cause, fix, ("koordctl", "doctor", "-n", where)).about(kind, each.key)
         elif each.name in (*COMPONENTS, *_ACKS) or "koord-app" in each.metadata.labels:
             cause = "another Koordinator is installed, and the two would fight over nodes' resources and cgroups"
