@@ -17,6 +17,7 @@ _lifecycleObjects: [
 			kubernetesVersion: _version
 			manager:           "\(parameter.manager.enabled)"
 			agent:             "\(parameter.agent.enabled)"
+			webhook:           "\(parameter.webhook.enabled)"
 		}
 	},
 	{

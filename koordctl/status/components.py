@@ -17,6 +17,7 @@ _COMPONENTS = (
     ("descheduler", "koord-descheduler", "koord-descheduler"),
     ("agent", AGENT, None),
 )
+WORKLOADS = frozenset(workload for _, workload, _ in _COMPONENTS if workload)
 _CLOCK_SLACK_SECONDS = 10  # The leader's clock is not ours.
 
 
@@ -41,6 +42,8 @@ def components(addon: Addon, *, now: float) -> Iterator[Component]:
             ready, wanted = (workload.ready, workload.wanted) if workload else (None, None)
             problems = (_shortage(workload) if workload else "", lack)
             yield Component(name, ready, wanted, leader, tuple(filter(None, problems)))
+        elif addon.sees_workloads and addon.marker and addon.marker.data.get(name) == "true":
+            yield Component(name, None, None, None, ("it is switched on, but has no workload",))
 
 
 def _shortage(workload: Workload) -> str:

@@ -86,6 +86,7 @@ class Addon:
     workloads: list[Workload] = field(default_factory=list)
     leases: list[Lease] = field(default_factory=list)
     settings: tuple[ConfigMap | None, ConfigMap | None] | None = None  # Ours, and ACK's.
+    sees_workloads: bool = False  # Not without the rights, nor when every component runs outside the cluster.
 
     @property
     def expects_agents(self) -> bool:
@@ -101,4 +102,5 @@ class Facts:
     events: list[Event] | None
     jobs: list[Job] | None
     denied: tuple[str, ...] = ()  # What the user may not read.
+    failed: tuple[str, ...] = ()  # Why each list failed that the screen can do without.
     behind: tuple[str, ...] = ()  # What is not being kept current.

@@ -57,11 +57,16 @@ class Feed(Cache[Obj, Kept]):
         threading.Thread(target=self._list_once if stop is None else lambda: self.run(stop), daemon=True).start()
 
     def settle(self) -> None:
-        """Waits for the first list. Raises KubeError, unless it was only forbidden or the kind is not served."""
+        """Waits for the first list, or for its failure."""
         while not (self.synced.wait(0.02) or self._failures.listing):
             pass
+
+    @property
+    def failure(self) -> str:
+        """Why there has been no list yet, unless it was only forbidden or the kind is not served."""
         if (error := self._failures.listing) and not (self.synced.is_set() or self.is_denied or self._is_unserved):
-            raise KubeError(f"cannot list {self.what}: {error}")
+            return f"cannot list {self.what}: {error}"
+        return ""
 
     @property
     def is_denied(self) -> bool:
@@ -69,11 +74,12 @@ class Feed(Cache[Obj, Kept]):
 
     @property
     def is_behind(self) -> bool:
-        return not (self.is_denied or self._is_unserved) and bool(self._failures.listing or self._failures.watching)
+        is_absent = self.is_denied or self._is_unserved or self.failure
+        return not is_absent and bool(self._failures.listing or self._failures.watching)
 
     def known(self) -> list[Kept] | None:
-        """None if the user may not list them."""
-        return None if self.is_denied else [] if self._is_unserved else self.all()
+        """None if they could not be listed."""
+        return None if self.is_denied or self.failure else [] if self._is_unserved else self.all()
 
     @property
     def _is_unserved(self) -> bool:

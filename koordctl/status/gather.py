@@ -18,7 +18,7 @@ from koord.config import colocation, sources
 from koord.kube.client import Client, Obj
 from koord.kube.errors import ApiError, KubeError
 from koordctl.status import activity
-from koordctl.status.components import AGENT, MANAGER
+from koordctl.status.components import AGENT, MANAGER, WORKLOADS
 from koordctl.status.facts import Addon, DaemonSet, Deployment, Event, Facts, Lease, Workload
 from koordctl.status.feeds import Feed, is_forbidden
 from koordctl.status.reports import AgentMetric, AgentReport
@@ -46,11 +46,17 @@ class Observer:
 
     def start(self, stop: threading.Event | None) -> None:
         """With `stop`, it keeps up with the cluster until that is set. Raises KubeError."""
-        self._client.server_version()  # So that bad credentials are tried once, and not by each feed.
+        try:
+            self._client.server_version()  # So that bad credentials are tried once, and not by each feed.
+        except (ValueError, LookupError, TypeError) as error:
+            raise KubeError(f"the server does not answer as Kubernetes does: {error}") from None
         for feed in self._feeds:
             feed.start(stop)
         for feed in self._feeds:
             feed.settle()
+        for feed in self._feeds:
+            if feed.failure and feed not in (self._jobs, *self._events):
+                raise KubeError(feed.failure)
 
     def look(self) -> Facts:
         """Raises KubeError."""
@@ -65,9 +71,10 @@ class Observer:
             self._nodes.known(),
             self._reports.known(),
             self._pods.known(),
-            None if any(feed.is_denied for feed in self._events) else events,
+            None if any(feed.known() is None for feed in self._events) else events,
             self._jobs.known(),
             denied=tuple(dict.fromkeys((*(each.what for each in self._feeds if each.is_denied), *reader.denied))),
+            failed=tuple({each.what: each.failure for each in self._feeds if each.failure}.values()),
             behind=tuple(dict.fromkeys(each.what for each in self._feeds if each.is_behind)),
         )
 
@@ -83,15 +90,16 @@ class _AddonReader:
 
     def read(self, given_namespace: str | None) -> Addon:
         workloads: list[Workload] = [*self._ours(Deployment, given_namespace), *self._ours(DaemonSet, given_namespace)]
+        workloads = [each for each in workloads if each.name in WORKLOADS]
+        sees_workloads = bool(workloads) and not self.denied
         namespace = given_namespace or next((each.metadata.namespace for each in workloads), DEFAULT_NAMESPACE)
         workloads = [each for each in workloads if each.metadata.namespace == namespace]
         leases = self._allowed("leases", lambda: self._client.list_all(Lease, namespace).items)
         may_see, marker = self._config_map(lifecycle.NAME, namespace)
         config_name = next((each.flag("--slo-config-name") for each in workloads if each.name == MANAGER), None)
         settings = self._settings(config_name or sources.DEFAULT_NAME, namespace)
-        return Addon(
-            namespace, Lifecycle.of(marker).phase if may_see else None, marker, workloads, leases or [], settings
-        )
+        phase = Lifecycle.of(marker).phase if may_see else None
+        return Addon(namespace, phase, marker, workloads, leases or [], settings, sees_workloads)
 
     def _ours(self, kind: type[Obj], namespace: str | None) -> list[Obj]:
         """In any namespace, or else, for a user who may not look there, in the usual one."""

@@ -12,10 +12,12 @@ from controllers.overcommit.publication import published
 from koord.api import names
 from koord.api.amounts import ZERO, Amounts
 from koord.api.meta import Json
+from koord.api.quantity import INT64_MAX
 from koord.api.times import format_time
 from koordctl.status.reports import AgentReport, Suppression
 
 HOT_SHARE = 0.9
+_MOST = Amounts(INT64_MAX, INT64_MAX)  # A pod may ask for more than a float can hold.
 UNITS = {"cpu": "millicores", "memory": "bytes"}
 
 
@@ -45,6 +47,7 @@ class Figures:
     offered: Amounts | None = None  # What the formula gives now, before the floor of what is borrowed.
     mid_lent: Amounts | None = None
     mid_borrowed: Amounts | None = None
+    measured: Amounts | None = None  # The capacity whose use is known.
 
     @classmethod
     def total(cls, parts: list["Figures"]) -> "Figures":
@@ -52,8 +55,8 @@ class Figures:
         return cls(*(sum(values, ZERO) if values else None for values in known))
 
     def share(self, figure: str, unit: str) -> float | None:
-        """Of the capacity."""
-        part, whole = getattr(self, figure), getattr(self.capacity, unit, 0)
+        """Of the capacity. A total's use is a share of the measured nodes' alone."""
+        part, whole = getattr(self, figure), getattr(self.measured if figure == "used" else self.capacity, unit, 0)
         return getattr(part, unit) / whole if part is not None and whole else None
 
     @property
@@ -61,7 +64,8 @@ class Figures:
         return max(self.share("used", unit) or 0.0 for unit in UNITS.values())
 
     def as_json(self) -> Json:
-        named = {each.name.replace("_l", "L").replace("_b", "B"): getattr(self, each.name) for each in fields(self)}
+        shown = (each.name for each in fields(self) if each.name != "measured")
+        named = {each.replace("_l", "L").replace("_b", "B"): getattr(self, each) for each in shown}
         return {
             resource: {name: getattr(amounts, unit, None) for name, amounts in named.items()}
             for resource, unit in UNITS.items()
@@ -132,13 +136,15 @@ def flag_counts(nodes: Iterable[NodeStatus]) -> dict[Flag, int]:
 
 def _figures(facts: NodeFacts, used: Amounts | None) -> Figures:
     def pair(amounts: dict[str, int] | None, wanted: names.ResourceNames) -> Amounts | None:
-        return None if amounts is None else Amounts(*(amounts.get(name, 0) for name in wanted))
+        return None if amounts is None else Amounts(*(amounts.get(name, 0) for name in wanted)).at_most(_MOST)
 
     node, pods = facts.node, facts.pods
     lent, held = published(node) if node else None, None if pods is None else held_by(pods)
+    capacity = Amounts.of(node.status.capacity).at_most(_MOST) if node else None
     return Figures(
-        capacity=Amounts.of(node.status.capacity) if node else None,
-        requested=None if pods is None else sum((pod.demand.native for pod in pods), ZERO),
+        capacity=capacity,
+        measured=None if used is None else capacity,
+        requested=None if pods is None else sum((pod.demand.native for pod in pods), ZERO).at_most(_MOST),
         used=used,
         lent=pair(lent, names.BATCH),
         borrowed=pair(held, names.BATCH),

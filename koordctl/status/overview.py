@@ -121,6 +121,8 @@ def _node_facts(
 def _warnings(facts: Facts) -> Iterator[tuple[str, str]]:
     if facts.denied:
         yield "denied", f"you may not read {_listed(facts.denied)}, so what comes from them is left out"
+    if facts.failed:
+        yield "failed", f"{'; '.join(facts.failed)}; what comes from them is left out"
     if facts.behind:
         yield "behind", f"cannot watch {_listed(facts.behind)}, so what comes from them may be out of date"
 

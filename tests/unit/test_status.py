@@ -208,3 +208,22 @@ def test_a_scope_narrows_the_activity_too(scope, nodes, evicted, moves):
 
     assert [each.name for each in sorted(found.nodes, key=lambda each: each.name)] == list(nodes)
     assert ([each.pod for each in found.evictions], len(found.migrations)) == (evicted, moves)
+
+
+def test_the_totals_use_is_a_share_of_the_nodes_that_are_measured():
+    total = seen(nodes=[node("a"), node("b"), node("c")], reports=[report("a", cpu="9")]).total
+
+    assert total.share("used", "millicores") == 0.9
+
+
+def test_a_request_beyond_any_float_is_still_shown():
+    assert seen(pods=[load({"cpu": "1e400"})]).total.share("requested", "millicores") > 1
+
+
+@pytest.mark.parametrize(("sees_workloads", "lacking"), [(True, ["webhook"]), (False, [])])
+def test_a_component_that_is_on_and_has_no_workload_is_a_problem(sees_workloads, lacking):
+    marker = ConfigMap(data={"manager": "true", "webhook": "true", "agent": "false"})
+
+    found = seen(addon={"workloads": [deployment()], "marker": marker, "sees_workloads": sees_workloads}).components
+
+    assert [each.name for each in found if each.problems] == lacking

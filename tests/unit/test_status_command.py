@@ -66,6 +66,23 @@ def test_several_missing_rights_make_one_warning(api):
     assert (done.exit_code, "node-00002" in done.stdout, "eviction" in done.stdout) == (0, True, False)
 
 
+def test_events_and_jobs_that_cannot_be_listed_cost_only_their_own_lines(api):
+    api.failing = {"/events": 504, "/podmigrationjobs": 500}
+
+    done = status(api, "-o", "json")
+
+    shown = json.loads(done.stdout)
+    assert (len(shown["nodes"]), shown["evictions"], shown["migrations"]) == (3, None, None)
+    assert ("cannot list events" in done.stderr, "cannot list podmigrationjobs" in done.stderr) == (True, True)
+
+
+def test_a_users_workload_with_our_label_does_not_move_the_addon(api):
+    metadata = {"name": "grafana", "namespace": "apps", "labels": {"app.kubernetes.io/part-of": "koordinator"}}
+    api.store.put("deployments", {"metadata": metadata}, "ADDED")
+
+    assert json.loads(status(api, "-o", "json").stdout)["addon"]["phase"] == "Active"
+
+
 def test_a_cluster_without_the_addon_still_has_nodes(api):
     api.failing = {"koordinator.sh": 404, "/configmaps": 404}
 
@@ -87,6 +104,7 @@ def test_a_cluster_without_the_addon_still_has_nodes(api):
         (["-l", "a=b"], {"/nodes": 403}, "--selector needs the right to list nodes"),
         ([], {"/api": 403}, "there is nothing to show"),
         ([], {"/": 401}, "HTTP 401"),
+        ([], {"/version": 200}, "does not answer as Kubernetes does"),
         ([], {"/pods": 500}, "cannot list pods"),
     ],
 )
