@@ -51,7 +51,7 @@ _dashboard: {if parameter.dashboard.enabled {
 			fieldConfig: {defaults: unit: [if panel.unit != _|_ {panel.unit}, "short"][0], overrides: []}
 			targets: [for n, target in [for legend, query in panel.show {legendFormat: legend, expr: query}] {
 				target
-				refId: ["A", "B", "C", "D"][n]
+				refId: ["A", "B", "C", "D", "E"][n]
 				datasource: source
 				instant:    panel.kind != "timeseries"
 				range:      panel.kind == "timeseries"

@@ -43,17 +43,17 @@ _dashboardLines: [if parameter.dashboard.enabled for line in {
 		],
 		[
 			{kind: "timeseries", name: "CPU, in cores", about: "Capacity is that of the nodes that may lend, and use is that of all.", show: {
-				capacity: lending.cpu.capacity
-				used:     "sum(max by (node) (koordlet_node_used_cpu_cores{\(nodes)}))"
-				lent:     lending.cpu.offered
-				borrowed: lending.cpu.borrowed
+				capacity:           lending.cpu.capacity
+				used:               "sum(max by (node) (koordlet_node_used_cpu_cores{\(nodes)}))"
+				lent:               lending.cpu.offered
+				borrowed:           lending.cpu.borrowed
 				"held by mid pods": lending.cpu.mid
 			}},
 			{kind: "timeseries", name: "Memory", about: "Capacity is that of the nodes that may lend, and use is that of all.", unit: "bytes", show: {
-				capacity: lending.memory.capacity
-				used:     "sum(max by (node) (koordlet_node_used_memory_bytes{\(nodes)}))"
-				lent:     lending.memory.offered
-				borrowed: lending.memory.borrowed
+				capacity:           lending.memory.capacity
+				used:               "sum(max by (node) (koordlet_node_used_memory_bytes{\(nodes)}))"
+				lent:               lending.memory.offered
+				borrowed:           lending.memory.borrowed
 				"held by mid pods": lending.memory.mid
 			}},
 			{kind: "timeseries", name: "Why nodes lend, or do not", about: "The number of nodes with each reason. `koordctl explain node` has the figures.", show: "{{reason}}": "count by (reason) (\(states))"},
