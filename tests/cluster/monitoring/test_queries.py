@@ -184,9 +184,12 @@ def test_real_faults_raise_their_alerts_and_fill_the_other_panels(servers):
     with unchecked("vconfigmap"):
         eventually(lambda: configure("slo-controller-config", **broken) is None)
     apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "virtual"}})
+    job = {"apiVersion": "scheduling.koordinator.sh/v1alpha1", "kind": "PodMigrationJob", "metadata": {"name": "lost"}}
+    apply(job | {"spec": {"podRef": {"namespace": "default", "name": "gone"}}})
 
     eventually(lambda: server.alerts() >= {"PodsMissed", "SettingsRefused", "SettingNotHonoured"})
     eventually(lambda: server.now("koordlet_pod_eviction") and server.now('{reason="NoMetrics", node="virtual"}'))
+    eventually(lambda: hasty.now('koord_descheduler_ended_jobs_total{reason="MissingPod"}'))
     assert not server.now('ALERTS{node="virtual"}')
 
     kubectl("delete", "clusterrolebinding", "koordinator:koordlet")
@@ -194,7 +197,7 @@ def test_real_faults_raise_their_alerts_and_fill_the_other_panels(servers):
     kubectl("delete", "pods", "-n", OURS, "-l", "app.kubernetes.io/name=koordlet")
 
     eventually(lambda: all(each.now("rate(koord_watch_failures_total[1m])") for each in servers))
-    assert (server.empty_panels(), hasty.empty_panels()) == ({"Alerts"}, set())
+    assert eventually(lambda: (server.empty_panels(), hasty.empty_panels()) == ({"Alerts"}, set()))
 
 
 def test_queries_name_only_what_the_daemons_export(servers):
