@@ -92,7 +92,8 @@ test-oldest: .venv/installed-dev
 
 # The rights that a healthy cluster seldom needs.
 test-rights: .venv/installed-dev
-	$(BIN)/koordctl sandbox run --nodes 0 --set descheduler.enabled=true -- $(BIN)/pytest -v tests/cluster/rights
+	$(BIN)/koordctl sandbox run --nodes 0 --set descheduler.enabled=true --set scheduler.reservations.gcDurationSeconds=1 \
+		-- $(BIN)/pytest -v tests/cluster/rights
 
 # These are skipped unless vela and vela-core are on PATH.
 test-vela: .venv/installed-dev

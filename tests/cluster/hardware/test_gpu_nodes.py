@@ -88,12 +88,12 @@ def config_map(name, labels=None):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"theirs": "1"}}
 
 
-def account(name, folder, *flags, dry_run=True):
+def account(name, folder, *flags, dry_run=True, agent="tests"):
     """A client with a component's own rights."""
     config = json.loads(kubectl("config", "view", "--raw", "-o", "json").stdout)
     config["users"][0]["user"] = {"token": kubectl("create", "token", name, "-n", OURS, *flags).stdout.strip()}
     (folder / name).write_text(json.dumps(config))
-    return Client(Transport(agent="tests", kubeconfig=str(folder / name)), dry_run=dry_run)
+    return Client(Transport(agent=agent, kubeconfig=str(folder / name)), dry_run=dry_run)
 
 
 def test_healthy_cards_are_offered_put_back_and_withdrawn(node):
@@ -240,7 +240,7 @@ def test_an_agent_may_list_only_its_own_nodes_cards(node, tmp_path, name, allowe
 def reporting(machine, folder, *, gates=(Gate.GPUS,), is_leaving=lambda: False, dry_run=False, interval=0.5):
     """The agent's errand alone, with the agent's rights."""
     bound = ("--bound-object-kind=Node", f"--bound-object-name={NODE}")
-    client, stop = account("koordlet", folder, *bound, dry_run=dry_run), threading.Event()
+    client, stop = account("koordlet", folder, *bound, dry_run=dry_run, agent="koordlet"), threading.Event()
 
     def spawn(_name, task, **_):
         (thread := threading.Thread(target=task, args=[stop], daemon=True)).start()
