@@ -44,11 +44,16 @@ def apply(*objects):
     )
 
 
-@contextmanager
-def new_namespace():
+def make_namespace():
     name = f"test-{uuid.uuid4().hex[:8]}"
     apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": {"test": name}}})
     eventually(lambda: kubectl("get", "serviceaccount/default", "-n", name, check=False).returncode == 0)
+    return name
+
+
+@contextmanager
+def new_namespace():
+    name = make_namespace()
     try:
         yield name
     finally:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import pytest
 
 from tests import monitoring, prometheus
-from tests.builders import BATCH_CPU, BE, EXAMPLES, GI, batch, container, pod_in, raw_profile
+from tests.builders import BATCH_CPU, BE, EXAMPLES, GI, MID_CPU, MID_MEMORY, batch, container, pod_in, raw_profile
 from tests.cluster.actions import (
     FAST_REPORTS,
     MUTATING,
@@ -75,11 +75,12 @@ def servers(tmp_path_factory):
         yield found
 
 
-def deployment(name, labels, resources):
+def deployment(name, labels, resources, **more):
     spec = {
         "containers": [container(requests=resources, limits=resources, command=["sleep", "900"])],
         "schedulerName": "koord-scheduler",
         "terminationGracePeriodSeconds": 1,
+        **more,
     }
     labels = labels | {"app": name}
     return {
@@ -97,8 +98,8 @@ def configure(name, **data):
 
 @pytest.fixture(scope="module", autouse=True)
 def _at_work(servers):
-    """A service, a batch pod, and a pod that the descheduler moves again and again."""
-    generous = {"cpuReclaimThresholdPercent": 200, "memoryReclaimThresholdPercent": 100}
+    """A service, a batch pod, a mid pod, and a pod that the descheduler moves again and again."""
+    generous = {"cpuReclaimThresholdPercent": 200, "memoryReclaimThresholdPercent": 100, "midUnallocatedPercent": 50}
     kubectl(
         "annotate", "nodes", "--all", "--overwrite", f"{STRATEGY}={json.dumps(json.loads(FAST_REPORTS) | generous)}"
     )
@@ -114,6 +115,7 @@ def _at_work(servers):
     eventually(lambda: all(allocatable(each).get(BATCH_CPU) for each in NODES))
     small = {"cpu": "10m", "memory": "32Mi"}
     apply(deployment("web", {}, small), deployment("moved", {}, small), deployment("job", BE, batch("100", "64Mi")))
+    apply(deployment("middle", {}, {MID_CPU: "50", MID_MEMORY: "32Mi"}, priorityClassName="koord-mid"))
 
 
 def test_the_manual_gives_targets_the_labels_that_the_service_monitor_does(servers):
@@ -149,6 +151,7 @@ def test_the_figures_are_the_clusters(servers):
     server = servers[0]
 
     assert eventually(lambda: figure(server, "Cores lent") == [sum(allocatable(x)[BATCH_CPU] for x in NODES) / 1000])
+    assert eventually(lambda: server.now(f'koord_manager_node_held{{resource="{MID_CPU}"}} == 50'))  # Not added in.
     assert figure(server, "Cores borrowed", node="node1|node2") == [0.1]
     assert figure(server, "Memory borrowed") == [GI / 16]
     assert figure(server, "Cores borrowed", node="another") == []

@@ -11,7 +11,7 @@ import pytest
 from koord.api import names
 from koord.api.core import Event
 from tests.builders import MI
-from tests.cluster.actions import new_namespace
+from tests.cluster.actions import make_namespace
 from tests.cluster.migration.observer import phase
 from tests.cluster.placement.world import condition
 from tests.cluster.soak import invariants, schedule, setting
@@ -107,13 +107,12 @@ def test_through_every_fault_each_promise_holds_and_afterwards_all_comes_to_rest
     plan, least_life_seconds = schedule.plan(seed, seconds), seconds / 10
     print(f"\nTo have these faults again: make soak SEED={seed} SECONDS={seconds}")
 
-    with new_namespace() as namespace:
-        run = Run(replace(client, timeout=15), namespace, seed)
-        rest_seconds, amiss = run.go(plan)
-        events = list(client.each_whole(Event.KIND))
-        proofs, verdicts = proofs_of(run, events), verdicts_on(run, events, least_life_seconds)
-        show(run, proofs, verdicts, least_life_seconds)
-        print(f"{'It had not come' if amiss else 'It came'} to rest {rest_seconds:.1f} s after the last fault.")
+    run = Run(replace(client, timeout=15), make_namespace(), seed)  # It all goes with the sandbox.
+    rest_seconds, amiss = run.go(plan)
+    events = list(client.each_whole(Event.KIND))
+    proofs, verdicts = proofs_of(run, events), verdicts_on(run, events, least_life_seconds)
+    show(run, proofs, verdicts, least_life_seconds)
+    print(f"{'It had not come' if amiss else 'It came'} to rest {rest_seconds:.1f} s after the last fault.")
 
     assert {title: each.violations for title, each in verdicts.items() if each.violations} == {}
     assert amiss == []
