@@ -1,6 +1,7 @@
 """Driving vela, and watching the cluster while it works."""
 
 import os
+import re
 from pathlib import Path
 
 from koordctl import yaml_text
@@ -76,9 +77,17 @@ def all_objects(*selection):
     return get(",".join(kinds), "--all-namespaces", *selection)["items"]
 
 
+def _schema_of(found):
+    named = re.fullmatch(r"[a-z]+-schema-(.+?)(?:-v\d+)?", found["metadata"]["name"])
+    return named[1] if named and found["kind"] == "ConfigMap" else None
+
+
 def snapshot():
     """The API objects, what nodes advertise, and the pods' cgroups."""
-    objects = all_objects()
+    objects = list(all_objects())
+    # vela-core may be minutes late with the schema of one of its own definitions. The definition stands for it.
+    defined = {each["metadata"]["name"] for each in objects if each["kind"].endswith("Definition")}
+    objects = [each for each in objects if _schema_of(each) not in defined]
     nodes = {
         node["metadata"]["name"]: [node["metadata"].get(part) for part in ("labels", "annotations")]
         + [node["status"][part] for part in ("capacity", "allocatable")]
