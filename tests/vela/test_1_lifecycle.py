@@ -10,6 +10,7 @@ from koord import __version__
 from koordctl import yaml_text
 from koordctl.addon import arguments
 from koordctl.addon.render import render_addon
+from koordctl.sandbox import images
 from koordctl.sandbox.commands import SANDBOX_ARGUMENTS
 from tests.builders import BATCH_CPU, BE, EXAMPLES, MI, QOS, ROOT, batch, container, raw_pod
 from tests.cluster.actions import (
@@ -151,8 +152,8 @@ def test_an_upgrade_delivers_a_crd_field_keeps_objects_and_misses_no_pod(tmp_pat
         vela("addon", "upgrade", "koordinator", "--skip-version-validating", cwd=tmp_path)
         eventually(
             lambda: (
-                {pod["spec"]["containers"][0]["image"][-6:] for pod in get("pods", "-n", OURS)["items"]}
-                == {"99.0.0", "1.34.3"}
+                {pod["spec"]["containers"][0]["image"] for pod in get("pods", "-n", OURS)["items"]}
+                == {"localhost/koordinator:99.0.0", images.SCHEDULER}
             ),
             180,
         )
