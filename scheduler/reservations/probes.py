@@ -6,6 +6,7 @@ from typing import Any
 
 from koord.api import names, quantity
 from koord.api.meta import Json, ObjectMeta, Struct
+from koord.api.migration import PodMigrationJob
 from koord.api.shape import PODS, Port, Quantities, Shape
 from koord.config.scheduling import ReservationArgs
 from scheduler.ledger.holds import Hold, class_labels, template_as
@@ -44,8 +45,10 @@ class Template(Struct, frozen=True, kw_only=True):
     def of(cls, hold: Hold) -> "Template":
         """Raises ValueError."""
         template = template_as(cls, hold.spec)
+        # For a person's it is a mistake. A move of a pod with no requests still needs a node, and a place there.
+        is_for_move = any(each.kind == PodMigrationJob.KIND.name for each in hold.source.metadata.owner_references)
         try:
-            if not (template.spec.requests() or template.spec.host_ports()):
+            if not (template.spec.requests() or template.spec.host_ports() or is_for_move):
                 raise ValueError("it requests no resource and no host port")
         except ValueError as error:
             raise ValueError(f"spec.template: {error}") from None
