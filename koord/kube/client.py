@@ -13,6 +13,7 @@ from msgspec import Raw
 from koord.api.meta import Json, Kind, Object, Struct
 from koord.api.pod import Pod
 from koord.kube import deep_json, errors, metrics
+from koord.kube.errors import expecting_kubernetes
 from koord.kube.transport import Transport
 
 log = logging.getLogger(__name__)
@@ -224,7 +225,8 @@ class Client:
         return False
 
     def server_version(self) -> str:
-        return str(msgspec.json.decode(self.send("GET", "/version"))["gitVersion"])
+        with expecting_kubernetes():
+            return str(msgspec.json.decode(self.send("GET", "/version"))["gitVersion"])
 
     def send(
         self,

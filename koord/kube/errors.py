@@ -1,5 +1,8 @@
 """What can go wrong between us and the API server."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class KubeError(Exception):
     """Any failure to get a good answer from the API server."""
@@ -36,3 +39,12 @@ class GoneError(ApiError):
 
 def for_status(status: int, message: str) -> ApiError:
     return {404: NotFoundError, 409: ConflictError, 410: GoneError}.get(status, ApiError)(status, message)
+
+
+@contextmanager
+def expecting_kubernetes() -> Iterator[None]:
+    """For a first request, which a proxy or a wrong address may answer with anything."""
+    try:
+        yield
+    except (ValueError, LookupError, TypeError) as error:
+        raise KubeError(f"the server does not answer as Kubernetes does: {error}") from None

@@ -21,7 +21,7 @@ from koord.api.recommendation import AckRecommendation, Recommendation, Recommen
 from koord.api.reservation import Reservation
 from koord.config import scheduling, sources
 from koord.kube.client import Client
-from koord.kube.errors import KubeError
+from koord.kube.errors import KubeError, expecting_kubernetes
 from koordctl.doctor import objects, probes
 from koordctl.doctor.facts import CERTIFICATES, AnyAdvice, Fact, Facts, Lacking, config_name, is_component, otherwise
 from koordctl.doctor.objects import Deployment, is_ours
@@ -34,10 +34,9 @@ _SETTINGS_NAMES = (sources.DEFAULT_NAME, sources.ACK_NAME, "ack-slo-manager-conf
 
 def gather(client: Client, given_namespace: str | None) -> Facts:
     """Raises KubeError only if there is no cluster to ask, or it will not say whether the addon is there."""
-    try:
-        version, now = client.server_version(), probes.server_time(client)
-    except (ValueError, LookupError, TypeError) as error:
-        raise KubeError(f"the server does not answer as Kubernetes does: {error}") from None
+    version = client.server_version()
+    with expecting_kubernetes():
+        now = probes.server_time(client)
     reader = Reader(client)
     each, by_name, get = reader.each, reader.by_name, client.get
     # A fact waits only for earlier ones, so the pool cannot lock up.

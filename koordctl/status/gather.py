@@ -46,10 +46,7 @@ class Observer:
 
     def start(self, stop: threading.Event | None) -> None:
         """With `stop`, it keeps up with the cluster until that is set. Raises KubeError."""
-        try:
-            self._client.server_version()  # So that bad credentials are tried once, and not by each feed.
-        except (ValueError, LookupError, TypeError) as error:
-            raise KubeError(f"the server does not answer as Kubernetes does: {error}") from None
+        self._client.server_version()  # So that bad credentials are tried once, and not by each feed.
         for feed in self._feeds:
             feed.start(stop)
         for feed in self._feeds:
