@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 from controllers.caches.all import Caches
 from controllers.config.source import ConfigSource
+from controllers.orphans import delete_if_orphan
 from koord.api.meta import to_json
 from koord.api.nodemetric import DEFAULT_POLICY, NodeMetric, NodeMetricSpec
 from koord.kube.client import Client
+from koord.kube.queue import Requeue
 
 
 @dataclass(frozen=True)
@@ -15,12 +17,10 @@ class NodeMetrics:
     caches: Caches
     config: ConfigSource
 
-    def reconcile(self, name: str) -> None:
+    def reconcile(self, name: str) -> Requeue | None:
         node, metric = self.caches.nodes.get(name), self.caches.metrics.get(name)
         if node is None:
-            if metric is not None:
-                self.client.delete(metric)
-            return
+            return delete_if_orphan(self.client, metric)
         config = self.config.current.colocation
         strategy = config.for_node(node).strategy if config else None
         policy = strategy.collect_policy() if strategy and strategy.enable else DEFAULT_POLICY
@@ -31,3 +31,4 @@ class NodeMetrics:
             self.client.create(NodeMetric, {"metadata": metadata, "spec": to_json(spec)})
         elif config is not None and metric.spec != spec:
             self.client.patch(metric, {"spec": to_json(spec)})
+        return None

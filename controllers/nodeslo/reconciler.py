@@ -4,12 +4,14 @@ from dataclasses import dataclass
 
 from controllers.caches.all import Caches, StoredSLO
 from controllers.config.source import ConfigSource
+from controllers.orphans import delete_if_orphan
 from koord.api import names, quantity
 from koord.api.core import Node
 from koord.api.meta import Json, to_json
 from koord.config import strategies
 from koord.config.cluster import ClusterConfig
 from koord.kube.client import Client
+from koord.kube.queue import Requeue
 
 
 def render(node: Node, config: ClusterConfig, stored: Json) -> Json:
@@ -37,18 +39,17 @@ class NodeSLOs:
     caches: Caches
     config: ConfigSource
 
-    def reconcile(self, name: str) -> None:
+    def reconcile(self, name: str) -> Requeue | None:
         node, slo = self.caches.nodes.get(name), self.caches.slos.get(name)
         if node is None:
-            if slo is not None:
-                self.client.delete(slo)
-            return
+            return delete_if_orphan(self.client, slo)
         spec = render(node, self.config.current, slo.spec if slo else {})
         if slo is None:
             metadata = {"name": name, "ownerReferences": [to_json(node.as_owner())]}
             self.client.create(StoredSLO, {"metadata": metadata, "spec": spec})
         elif spec != slo.spec:
             self.client.patch(slo, {"spec": merge_patch(slo.spec, spec)})
+        return None
 
 
 def merge_patch(old: Json, new: Json) -> Json:

@@ -10,8 +10,10 @@ from urllib.parse import urlsplit
 
 import pytest
 
+from koord.api.core import Node
 from koord.api.meta import ObjectMeta
 from koord.api.nodemetric import NodeMetric
+from koord.api.nodeslo import NodeSLO
 from koord.kube.errors import KubeError
 from koordctl.addon.render import render_addon
 from tests.builders import BATCH_CPU
@@ -140,6 +142,27 @@ def test_a_watch_that_goes_silent_is_opened_again(client, managers):
 
     assert follows(client, 20)
     assert leader.process.poll() is None
+
+
+@pytest.mark.parametrize("kind", [NodeMetric, NodeSLO])
+def test_what_is_seen_before_its_node_is_kept(client, managers, kind):
+    """The manager's watches run apart. Here it acts on one before the other can tell it of the node."""
+    (leader,) = managers("--lease-seconds=3600", standby=False)
+    name = f"late-{kind.KIND.name.lower()}"
+    leader.link.upward.clear()
+    early = client.create(kind, {"metadata": {"name": name}, "spec": {}})
+    assert leader.link.held.wait(10)
+    time.sleep(0.5)
+
+    node = client.create(Node, {"metadata": {"name": name}})
+    leader.link.upward.set()
+
+    try:
+        kept = eventually(lambda: (found := client.get_whole(kind.KIND, name)) and found["spec"] and found)
+        assert kept["metadata"]["uid"] == early.metadata.uid
+    finally:
+        client.delete(node)
+    assert eventually(lambda: client.get(kind, name) is None)  # It has no owner, so only the manager can have done it.
 
 
 def test_a_restart_of_the_api_server_expires_every_watch_and_nothing_is_lost(client, managers):
