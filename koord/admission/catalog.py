@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from koord.admission.profiles import Rule
+from koord.api.bits import positions
 from koord.api.profile import ClusterColocationProfile
 from koord.api.selector import LabelSelector
-from koord.api.selector_index import SelectorIndex, positions
+from koord.api.selector_index import SelectorIndex
 
 
 class Selection(NamedTuple):

@@ -1,8 +1,9 @@
 """Linux's list format for sets of CPUs, such as 0-3,8."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+
+from koord.api.bits import positions
 
 MAX_CPUS = 8192
 _RANGE = re.compile(r"([0-9]{1,5})(?:-([0-9]{1,5}))?")
@@ -21,19 +22,11 @@ def mask_of(text: str) -> int:
 
 @lru_cache(maxsize=64)
 def parse_cpuset(text: str) -> frozenset[int]:
-    return frozenset(cpus_in(mask_of(text)))
-
-
-def cpus_in(mask: int) -> Iterator[int]:
-    """The lowest first."""
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest
+    return frozenset(positions(mask_of(text)))
 
 
 def format_mask(mask: int) -> str:
-    return format_cpuset(frozenset(cpus_in(mask)))
+    return format_cpuset(frozenset(positions(mask)))
 
 
 def format_cpuset(cpus: frozenset[int]) -> str:

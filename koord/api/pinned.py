@@ -6,7 +6,8 @@ from typing import NamedTuple
 import msgspec
 
 from koord.api import names
-from koord.api.cpuset import cpus_in, format_mask, mask_of
+from koord.api.bits import positions
+from koord.api.cpuset import format_mask, mask_of
 from koord.api.meta import Struct, decode
 from koord.api.quantity import ResourceList
 from koord.api.shape import quantities_of, show
@@ -71,6 +72,6 @@ def _containers(annotations: Mapping[str, str]) -> tuple[tuple[str, int], ...]:
 
 def _by_zone(cpus: int, zone_of: Mapping[int, int]) -> dict[int, dict[str, dict[int, dict[str, str]]]]:
     found: dict[int, dict[str, dict[int, dict[str, str]]]] = {}
-    for cpu in cpus_in(cpus):
+    for cpu in positions(cpus):
         found.setdefault(zone_of.get(cpu, 0), {"elems": {}})["elems"][cpu] = {}
     return found

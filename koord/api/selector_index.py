@@ -1,7 +1,7 @@
 """Which of many selectors match a set of labels, without testing each of them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from koord.api.selector import LabelSelector, Requirement
 
@@ -43,10 +43,3 @@ class SelectorIndex:
             if not tests or all(test.matches(labels) for test in tests):
                 result |= found
         return result
-
-
-def positions(found: int) -> Iterator[int]:
-    while found:
-        lowest = found & -found
-        yield lowest.bit_length() - 1
-        found ^= lowest

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import NamedTuple, Protocol, TypeVar
 
+from koord.api.bits import positions
 from koord.api.meta import Object, T
 from koord.api.selector import LabelSelector
-from koord.api.selector_index import SelectorIndex, positions
+from koord.api.selector_index import SelectorIndex
 
 MAX_ENTRIES = 1000
 _MAX_LABEL_SETS = 64  # For one selector. Their number is a product, and so can be astronomic.

@@ -7,9 +7,9 @@ from typing import Annotated, NamedTuple, TypeVar
 from msgspec import Meta, field
 
 from koord.api import classes, names, slo
+from koord.api.bits import positions
 from koord.api.cgroups import MAX_ITEMS
 from koord.api.classes import QoS
-from koord.api.cpuset import cpus_in
 from koord.api.meta import Struct, decode
 from koord.api.pinned import Pinned
 from koord.api.pod import Pod
@@ -223,7 +223,7 @@ def _placement(pod: Pod, pins_every_pod: bool) -> _Placement:
     zones = frozenset(node for node, amounts in found.zones if any(its for name, its in amounts if name in _CPU_NAMES))
     if pinning.is_shared(pod):
         wanted = {each.name for each in pod.spec.all_containers}
-        bound = tuple((name, frozenset(cpus_in(its))) for name, its in found.containers if name in wanted)
+        bound = tuple((name, frozenset(positions(its))) for name, its in found.containers if name in wanted)
         return _Placement(bound=bound, zones=zones)
     if not found.cpus:
         return _Placement(zones=zones)
@@ -231,4 +231,4 @@ def _placement(pod: Pod, pins_every_pod: bool) -> _Placement:
         raise ValueError("only LSE and LSR pods, and those on a node with a bind policy, have CPUs of their own")
     if found.cpus.bit_count() > pod.spec.request("cpu") - (pod.unmet_cpu_request if isinstance(pod, LocalPod) else 0):
         raise ValueError("it names more CPUs than the pod requests")
-    return _Placement(frozenset(cpus_in(found.cpus)), zones=zones)
+    return _Placement(frozenset(positions(found.cpus)), zones=zones)

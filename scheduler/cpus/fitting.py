@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from koord.api.cpuset import cpus_in
+from koord.api.bits import positions
 from koord.api.pinned import Pinned
 from koord.api.shape import Quantities, show
 from koord.config.pinning import Bind, Numa, Pinning
@@ -87,7 +87,7 @@ class Fitting:
             chosen = picking.pick_shared(
                 self.layout, self._candidates & within, count, loads, is_burst=self.asked.is_burst
             )
-            loads.update(cpus_in(chosen))
+            loads.update(positions(chosen))
             yield name, chosen
 
     @cached_property

@@ -6,7 +6,8 @@ from functools import lru_cache
 from itertools import islice
 from typing import TypeVar
 
-from koord.api.cpuset import MAX_CPUS, cpus_in
+from koord.api.bits import positions
+from koord.api.cpuset import MAX_CPUS
 from koord.api.meta import decode
 from koord.api.topology import CpuDetail, CpuTopology
 
@@ -62,7 +63,7 @@ class Layout:
         return sum(1 << cpu for cpu in islice(self.in_order(cpus), max(0, count)))
 
     def in_order(self, cpus: int) -> Iterator[int]:
-        return (cpu for each in self.cores if each & cpus for cpu in cpus_in(each & cpus))
+        return (cpu for each in self.cores if each & cpus for cpu in positions(each & cpus))
 
 
 def around(groups: Iterable[int], cpus: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice, product
 from typing import NamedTuple
 
-from koord.api.cpuset import cpus_in
+from koord.api.bits import positions
 from koord.config.pinning import Bind
 from scheduler.cpus.layout import Layout, around
 
@@ -97,7 +97,7 @@ def pick_shared(layout: Layout, free: int, count: int, loads: Mapping[int, int],
     """
 
     def load(cpus: int) -> float:
-        return sum(loads.get(each, 0) for each in cpus_in(cpus)) / cpus.bit_count()
+        return sum(loads.get(each, 0) for each in positions(cpus)) / cpus.bit_count()
 
     def within(pool: int) -> int:
         caches = layout.caches if is_burst and pool & ~sum(layout.caches) == 0 else ()

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from koord.api.cpuset import cpus_in
+from koord.api.bits import positions
 from koord.api.pinned import Pinned
 from koord.config.pinning import Apart
 from scheduler.devices import shares
@@ -41,7 +41,7 @@ class Occupancy:
         self.apart[taken.apart] |= taken.own_cpus
         if taken.is_shared:
             self.shared |= pinned.cpus
-            self.loads.update(cpu for _, its in pinned.containers or (("", pinned.cpus),) for cpu in cpus_in(its))
+            self.loads.update(cpu for _, its in pinned.containers or (("", pinned.cpus),) for cpu in positions(its))
         for zone, amounts in pinned.zones:
             self.amounts[zone].update({name: each for name, each in amounts if name != "cpu" or not taken.own_cpus})
             (self.alone if len(pinned.zones) == 1 else self.spanned).add(zone)

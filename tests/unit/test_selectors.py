@@ -3,8 +3,9 @@ from itertools import product
 from hypothesis import given
 from hypothesis import strategies as st
 
+from koord.api.bits import positions
 from koord.api.selector import LabelSelector, Requirement
-from koord.api.selector_index import SelectorIndex, positions
+from koord.api.selector_index import SelectorIndex
 
 _keys, _values = st.sampled_from("abc"), st.sampled_from(["", "1", "2"])
 _requirements = st.builds(

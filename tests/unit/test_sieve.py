@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from controllers.descheduler.planning.sieve import Sieve, needs_of
-from koord.api.selector_index import positions
+from koord.api.bits import positions
 
 amounts = st.integers(0, 60) | st.integers(0, 2**63)
 pairs = st.tuples(amounts, amounts)

@@ -5,8 +5,9 @@ from collections import Counter
 from controllers.descheduler.facts.cluster import Cluster
 from controllers.descheduler.facts.objects import Budget
 from controllers.descheduler.facts.pods import Resident
+from koord.api.bits import positions
 from koord.api.selector import LabelSelector
-from koord.api.selector_index import SelectorIndex, positions
+from koord.api.selector_index import SelectorIndex
 
 
 class Budgets:

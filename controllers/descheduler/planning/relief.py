@@ -10,7 +10,7 @@ from controllers.descheduler.planning.census import Rule
 from controllers.descheduler.planning.meters import Gauge, Meter, Vector
 from controllers.descheduler.planning.sieve import Sieve, needs_of
 from controllers.descheduler.planning.turn import Turn
-from koord.api.selector_index import positions
+from koord.api.bits import positions
 
 _RANKS = 200  # Nodes whose shares differ by less than one in so many may be tried in either order.
 

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from koord.api import names
+from koord.api.bits import positions
 from koord.api.core import Node
-from koord.api.cpuset import cpus_in, mask_of
+from koord.api.cpuset import mask_of
 from koord.api.device import Device
 from koord.api.names import GPU, GPU_CORE, GPU_MEMORY, GPU_RATIO, GPU_SHARED
 from koord.api.pod import Pod
@@ -44,7 +45,7 @@ def cards(world, pod):
 
 
 def cpus(world, pod):
-    return set(cpus_in(mask_of(json.loads(given(world, pod)[names.RESOURCE_STATUS])["cpuset"])))
+    return set(positions(mask_of(json.loads(given(world, pod)[names.RESOURCE_STATUS])["cpuset"])))
 
 
 def test_whole_cards_and_parts_of_one(world):
