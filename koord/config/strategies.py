@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from koord.api import slo
+from koord.api import slo, slo_checks
 from koord.api.meta import Json, Struct
 from koord.api.selector import LabelSelector
 from koord.config import entries, lenient
@@ -114,7 +114,7 @@ def _merged(below: Json, above: Json) -> Json:
 def _layer(raw: Json, target: type[Struct], where: str, warnings: list[str]) -> Json:
     layer: Json = lenient.normalize(raw, target, warnings, where)
     strategy = lenient.convert_at(layer, target, where)
-    if problem := next(slo.problems(strategy, where), None):
+    if problem := next(slo_checks.problems(strategy, where), None):
         raise ValueError(problem)
-    warnings += slo.unknown_choices(strategy, where)
+    warnings += slo_checks.unknown_choices(strategy, where)
     return layer

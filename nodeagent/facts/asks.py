@@ -6,7 +6,7 @@ from typing import Annotated, NamedTuple, TypeVar
 
 from msgspec import Meta, field
 
-from koord.api import classes, names, slo
+from koord.api import classes, names, slo, slo_checks
 from koord.api.bits import positions
 from koord.api.cgroups import MAX_ITEMS
 from koord.api.classes import QoS
@@ -184,7 +184,7 @@ def _opt_out(text: str, is_batch: bool) -> bool:
 
 def _burst(text: str) -> BurstAsk:
     ask = lenient.parse_annotation(text, BurstAsk)
-    if problem := next(slo.unknown_choices(slo.BurstStrategy(policy=ask.policy), ""), None):
+    if problem := next(slo_checks.unknown_choices(slo.BurstStrategy(policy=ask.policy), ""), None):
         raise ValueError(problem.removeprefix("."))
     return ask
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from koord.api import names, slo
+from koord.api import names, slo, slo_checks
 from koord.api.classes import QoS
 from koord.api.nodeslo import NodeSLO
 from koord.config import lenient
@@ -44,6 +44,6 @@ def _parse(text: str) -> slo.MemoryLocality:
     given = lenient.parse_annotation(text, slo.MemoryLocality)
     if not given.policy:
         raise ValueError("it needs a policy, bestEffort or none")
-    if problem := next(slo.unknown_choices(given, ""), None):
+    if problem := next(slo_checks.unknown_choices(given, ""), None):
         raise ValueError(problem.removeprefix("."))
     return given
