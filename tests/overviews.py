@@ -11,7 +11,8 @@ from koord.api.lifecycle import Phase
 from koord.api.meta import convert
 from koord.api.migration import PodMigrationJob
 from koord.api.times import format_time
-from koordctl.status.facts import Addon, Deployment, Event, Facts, Lease
+from koordctl.installed import Deployment
+from koordctl.status.facts import Addon, Event, Facts, Lease
 from koordctl.status.overview import Scope, overview
 from koordctl.status.reports import AgentMetric, AgentReport
 from tests.builders import BE, batch, container, pod

@@ -23,17 +23,14 @@ from koord.config import sources
 from koord.config.cluster import ClusterConfig, Remark
 from koord.kube.errors import KubeError
 from koordctl.doctor.findings import Command
-from koordctl.doctor.objects import ComponentPod, Lease, LimitRange, Node, ResourceQuota, Workload, is_ours
+from koordctl.doctor.objects import ComponentPod, Lease, LimitRange, Node, ResourceQuota, is_ours
+from koordctl.installed import AGENT, COMPONENTS, MANAGER, WEBHOOK, Workload
 
 # It has been read already. Calling it gives the value, or raises what reading it did.
 Fact = Callable[[], T]
 AnyAdvice = AckRecommendation | Recommendation
 Default = TypeVar("Default")
 
-WEBHOOK, MANAGER, AGENT, DESCHEDULER = "koord-webhook", "koord-manager", "koordlet", "koord-descheduler"
-SCHEDULER = names.SCHEDULER
-COMPONENTS = (WEBHOOK, MANAGER, AGENT, SCHEDULER, DESCHEDULER)
-LEASES = {MANAGER: ("koordinator-manager",), SCHEDULER: (SCHEDULER, "koord-extender"), DESCHEDULER: (DESCHEDULER,)}
 CERTIFICATES = "koordinator-webhook-certs"
 VELA_GROUP = "core.oam.dev"
 

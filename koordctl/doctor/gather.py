@@ -24,9 +24,10 @@ from koord.kube.client import Client
 from koord.kube.errors import KubeError, expecting_kubernetes
 from koordctl.doctor import objects, probes
 from koordctl.doctor.facts import CERTIFICATES, AnyAdvice, Fact, Facts, Lacking, config_name, is_component, otherwise
-from koordctl.doctor.objects import Deployment, is_ours
+from koordctl.doctor.objects import is_ours
 from koordctl.doctor.reader import Reader
 from koordctl.explain import live
+from koordctl.installed import Deployment
 
 _READERS = 4
 _SETTINGS_NAMES = (sources.DEFAULT_NAME, sources.ACK_NAME, "ack-slo-manager-config")

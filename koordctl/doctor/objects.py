@@ -5,11 +5,11 @@ from datetime import datetime
 from koord.api import core
 from koord.api.meta import Kind, Object, Struct
 from koord.api.names import NATIVE
-from koord.api.placement import Constraints
 from koord.api.pod import Pod
 from koord.api.quantity import ResourceList
 from koord.api.references import Condition
 from koord.api.selector import Requirement
+from koordctl.installed import PodSpec
 
 
 def is_ours(found: Object) -> bool:
@@ -49,68 +49,6 @@ class Node(core.Node, frozen=True, kw_only=True):
         return self.system == "linux" and not self.is_virtual
 
 
-class _Container(Struct, frozen=True, kw_only=True):
-    name: str = ""
-    image: str = ""
-    args: tuple[str, ...] = ()
-
-
-class _PodSpec(Constraints, frozen=True, kw_only=True):
-    containers: tuple[_Container, ...] = ()
-    node_name: str = ""
-
-
-class _Template(Struct, frozen=True, kw_only=True):
-    spec: _PodSpec = _PodSpec()
-
-
-class _WorkloadSpec(Struct, frozen=True, kw_only=True):
-    replicas: int | None = None
-    template: _Template = _Template()
-
-
-class _WorkloadStatus(Struct, frozen=True, kw_only=True):
-    ready_replicas: int = 0
-    desired_number_scheduled: int = 0
-    number_ready: int = 0
-    conditions: tuple[Condition, ...] = ()
-
-
-class Workload(Object, frozen=True, kw_only=True):
-    spec: _WorkloadSpec = _WorkloadSpec()
-    status: _WorkloadStatus = _WorkloadStatus()
-
-    @property
-    def wanted(self) -> int:
-        return self.status.desired_number_scheduled if self.spec.replicas is None else self.spec.replicas
-
-    @property
-    def ready(self) -> int:
-        return self.status.ready_replicas or self.status.number_ready
-
-    @property
-    def image(self) -> str:
-        """That of its first container, without any digest."""
-        return next((each.image.partition("@")[0] for each in self.spec.template.spec.containers), "")
-
-    @property
-    def tag(self) -> str:
-        return self.image.rpartition("/")[2].partition(":")[2]
-
-    @property
-    def flags(self) -> dict[str, str]:
-        given = (each.partition("=") for container in self.spec.template.spec.containers for each in container.args)
-        return {name: value if has_value else "true" for name, has_value, value in given}
-
-
-class Deployment(Workload, frozen=True, kw_only=True):
-    KIND = Kind("apps/v1", "Deployment", "deployments", namespaced=True)
-
-
-class DaemonSet(Workload, frozen=True, kw_only=True):
-    KIND = Kind("apps/v1", "DaemonSet", "daemonsets", namespaced=True)
-
-
 class _Detail(Struct, frozen=True, kw_only=True):
     reason: str = ""
     message: str = ""
@@ -134,7 +72,7 @@ class _PodStatus(Struct, frozen=True, kw_only=True):
 class ComponentPod(Object, frozen=True, kw_only=True):
     KIND = Pod.KIND
 
-    spec: _PodSpec = _PodSpec()
+    spec: PodSpec = PodSpec()
     status: _PodStatus = _PodStatus()
 
     @property

@@ -21,8 +21,9 @@ from koord.api.pod import Pod
 from koord.config import sources
 from koord.kube.client import Client
 from koord.kube.errors import NotFoundError
-from koordctl.doctor.facts import LEASES, Pods, Suspects, is_component, otherwise
-from koordctl.doctor.objects import DaemonSet, Deployment, Lease, Workload
+from koordctl.doctor.facts import Pods, Suspects, is_component, otherwise
+from koordctl.doctor.objects import Lease
+from koordctl.installed import LEASES, DaemonSet, Deployment, Workload
 from scheduler.state import LIVE
 
 Obj = TypeVar("Obj", bound=Object)

@@ -5,19 +5,18 @@ from typing import NamedTuple
 
 from koord.api.meta import Json
 from koord.api.times import format_time
-from koordctl.status.facts import Addon, Lease, Workload
+from koordctl.installed import AGENT, DESCHEDULER, EXTENDER, MANAGER, MANAGER_LEASE, SCHEDULER, WEBHOOK, Workload
+from koordctl.status.facts import Addon, Lease
 
-MANAGER, AGENT = "koord-manager", "koordlet"
 # Each component's name here, with those of its workload and its Lease.
 _COMPONENTS = (
-    ("webhook", "koord-webhook", None),
-    ("manager", MANAGER, "koordinator-manager"),
-    ("scheduler", "koord-scheduler", "koord-scheduler"),
-    ("extender", None, "koord-extender"),  # It runs in the scheduler's pods.
-    ("descheduler", "koord-descheduler", "koord-descheduler"),
+    ("webhook", WEBHOOK, None),
+    ("manager", MANAGER, MANAGER_LEASE),
+    ("scheduler", SCHEDULER, SCHEDULER),
+    ("extender", None, EXTENDER),
+    ("descheduler", DESCHEDULER, DESCHEDULER),
     ("agent", AGENT, None),
 )
-WORKLOADS = frozenset(workload for _, workload, _ in _COMPONENTS if workload)
 _CLOCK_SLACK_SECONDS = 10  # The leader's clock is not ours.
 
 

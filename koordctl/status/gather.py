@@ -17,9 +17,9 @@ from koord.api.pod import LIVE_AND_BOUND, Pod
 from koord.config import colocation, sources
 from koord.kube.client import Client, Obj
 from koord.kube.errors import ApiError, KubeError
+from koordctl.installed import AGENT, COMPONENTS, MANAGER, DaemonSet, Deployment, Workload
 from koordctl.status import activity
-from koordctl.status.components import AGENT, MANAGER, WORKLOADS
-from koordctl.status.facts import Addon, DaemonSet, Deployment, Event, Facts, Lease, Workload
+from koordctl.status.facts import Addon, Event, Facts, Lease
 from koordctl.status.feeds import Feed, is_forbidden
 from koordctl.status.reports import AgentMetric, AgentReport
 
@@ -87,13 +87,13 @@ class _AddonReader:
 
     def read(self, given_namespace: str | None) -> Addon:
         workloads: list[Workload] = [*self._ours(Deployment, given_namespace), *self._ours(DaemonSet, given_namespace)]
-        workloads = [each for each in workloads if each.name in WORKLOADS]
+        workloads = [each for each in workloads if each.name in COMPONENTS]
         sees_workloads = bool(workloads) and not self.denied
         namespace = given_namespace or next((each.metadata.namespace for each in workloads), DEFAULT_NAMESPACE)
         workloads = [each for each in workloads if each.metadata.namespace == namespace]
         leases = self._allowed("leases", lambda: self._client.list_all(Lease, namespace).items)
         may_see, marker = self._config_map(lifecycle.NAME, namespace)
-        config_name = next((each.flag("--slo-config-name") for each in workloads if each.name == MANAGER), None)
+        config_name = next((each.flags.get("--slo-config-name") for each in workloads if each.name == MANAGER), None)
         settings = self._settings(config_name or sources.DEFAULT_NAME, namespace)
         phase = Lifecycle.of(marker).phase if may_see else None
         return Addon(namespace, phase, marker, workloads, leases or [], settings, sees_workloads)

@@ -14,7 +14,8 @@ from koord.api.nodemetric import Feature, NodeMetricStatus
 from koord.api.pod import Pod
 from koord.api.recommendation import AckRecommendation, RecommendationProfile
 from koordctl.doctor.facts import Lacking, Pods, Suspects, Trial
-from koordctl.doctor.objects import DaemonSet, Deployment, LimitRange, ResourceQuota
+from koordctl.doctor.objects import LimitRange, ResourceQuota
+from koordctl.installed import DaemonSet, Deployment
 from tests.builders import BATCH_CPU, batch, container, pod_in
 from tests.examining import (
     OURS,

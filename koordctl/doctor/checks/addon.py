@@ -20,8 +20,9 @@ from koord.api.profile import ClusterColocationProfile
 from koord.api.recommendation import AckRecommendation, Recommendation, RecommendationCheckpoint, RecommendationProfile
 from koord.api.reservation import Reservation
 from koord.api.topology import NodeResourceTopology
-from koordctl.doctor.facts import AGENT, SCHEDULER, VELA_GROUP, WEBHOOK, Facts, otherwise
+from koordctl.doctor.facts import VELA_GROUP, Facts, otherwise
 from koordctl.doctor.findings import Finding, failure, note, warning
+from koordctl.installed import AGENT, SCHEDULER, WEBHOOK
 
 _KINDS = (
     *(ClusterColocationProfile, NodeMetric, NodeSLO, Reservation, PodMigrationJob, Device, NodeResourceTopology),

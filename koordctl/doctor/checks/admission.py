@@ -8,10 +8,11 @@ from certs.issue import KeyPair
 from koord.api.core import MutatingWebhookConfiguration
 from koordctl.doctor.checks.addon import REINSTALL
 from koordctl.doctor.checks.components import logs
-from koordctl.doctor.facts import CERTIFICATES, WEBHOOK, Facts
+from koordctl.doctor.facts import CERTIFICATES, Facts
 from koordctl.doctor.findings import Finding, failure, kubectl, unchecked, warning
 from koordctl.doctor.objects import is_ours
 from koordctl.doctor.probes import OUR_HOOKS
+from koordctl.installed import WEBHOOK
 
 _SERVICE = "koordinator-webhook-service"
 _RENEW = "A running webhook mends this within a minute, so see why it does not"

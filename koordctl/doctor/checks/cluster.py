@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 
 from controllers.version.reconciler import minor
-from koordctl.doctor.facts import AGENT, VELA_GROUP, Facts, otherwise
+from koordctl.doctor.facts import VELA_GROUP, Facts, otherwise
 from koordctl.doctor.findings import Finding, failure, kubectl, note, unchecked, warning
+from koordctl.installed import AGENT
 
 OLDEST_MINOR, OLDEST_VELA = 25, (1, 9)
 _GUARDS = {

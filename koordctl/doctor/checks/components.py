@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from koord.api.times import format_duration
 from koordctl.doctor.checks.addon import REINSTALL
-from koordctl.doctor.facts import AGENT, COMPONENTS, DESCHEDULER, LEASES, MANAGER, SCHEDULER, WEBHOOK, Facts, otherwise
+from koordctl.doctor.facts import Facts, otherwise
 from koordctl.doctor.findings import Command, Finding, failure, kubectl, warning
-from koordctl.doctor.objects import ComponentPod, Node, Workload
+from koordctl.doctor.objects import ComponentPod, Node
+from koordctl.installed import AGENT, COMPONENTS, DESCHEDULER, EXTENDER, LEASES, MANAGER, SCHEDULER, WEBHOOK, Workload
 
 _WITHOUT = {
     WEBHOOK: "profiles reach no new pod",
@@ -145,7 +146,7 @@ def restarts(facts: Facts) -> Iterator[Finding]:
             if not (ended and ended.finished_at and facts.now - ended.finished_at.timestamp() < _RECENT_SECONDS):
                 continue
             if ended.reason == "OOMKilled":
-                block = _block(each.name if each.name == "koord-extender" else pod.component)
+                block = _block(each.name if each.name == EXTENDER else pod.component)
                 cause, fix = f"container {each.name} ran out of memory within the last hour", f"Raise {block}.resources"
                 yield warning("OutOfMemory", cause, fix).about("pod", pod.key)
             elif each.restart_count >= _MANY_RESTARTS:

@@ -11,10 +11,11 @@ from koord.config import colocation, sources
 from koordctl.doctor.checks.components import logs
 from koordctl.doctor.checks.profiles import translating
 from koordctl.doctor.checks.settings import edit
-from koordctl.doctor.facts import MANAGER, Facts
+from koordctl.doctor.facts import Facts
 from koordctl.doctor.findings import Command, Finding, failure, kubectl, note, unreadable, warning
 from koordctl.explain.node import explain_node
 from koordctl.explain.node_scene import NodeScene
+from koordctl.installed import MANAGER
 
 _ENABLE = '{"enable": true}'
 _EXPLAIN = ("koordctl", "explain", "node")

@@ -12,8 +12,9 @@ from koord.admission.profiles import Rule
 from koord.api import names
 from koord.api.core import Namespace
 from koord.runtime.flags import parse_feature_gates
-from koordctl.doctor.facts import MANAGER, Facts
+from koordctl.doctor.facts import Facts
 from koordctl.doctor.findings import Finding, failure, kubectl, note, unchecked, unreadable, warning
+from koordctl.installed import MANAGER
 
 _PLAIN_POD = {"metadata": {}, "spec": {"containers": [{"name": "app", "resources": {"requests": {"cpu": "1"}}}]}}
 

@@ -10,9 +10,10 @@ from koord.config import scheduling
 from koord.config.scheduling import SchedulingConfig
 from koord.config.strategy import DEFAULTS
 from koordctl.doctor.checks.components import STARTING_SECONDS, agent_nodes
-from koordctl.doctor.facts import SCHEDULER, Facts
+from koordctl.doctor.facts import Facts
 from koordctl.doctor.findings import Finding, failure, kubectl, warning
 from koordctl.doctor.objects import Node
+from koordctl.installed import SCHEDULER
 from nodeagent.usage.schedule import Schedule
 
 _LATE_INTERVALS, _SLACK_SECONDS, _CLOCK_SECONDS = 3, 30, 120

@@ -8,8 +8,9 @@ from koord.api import cgroups, metrics_server
 from koord.api.reservation import Phase
 from koord.api.times import format_duration
 from koordctl.doctor.checks.settings import edit, ignored
-from koordctl.doctor.facts import AGENT, DESCHEDULER, MANAGER, SCHEDULER, Facts
+from koordctl.doctor.facts import Facts
 from koordctl.doctor.findings import Finding, failure, kubectl, warning
+from koordctl.installed import AGENT, DESCHEDULER, MANAGER, SCHEDULER
 
 _WAITING_SECONDS = 300
 _ADVICE_PROBLEMS = {

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from koord.api import names
 from koord.api.meta import decode
 from koord.api.topology import STATIC_POLICY, KubeletPolicy
-from koordctl.doctor.facts import COMPONENTS, Facts
+from koordctl.doctor.facts import Facts
 from koordctl.doctor.findings import Finding, failure, kubectl, unreadable, warning
-from koordctl.doctor.objects import DaemonSet, is_ours
+from koordctl.doctor.objects import is_ours
+from koordctl.installed import COMPONENTS, DaemonSet
 
 _ACKS = ("ack-koordlet", "ack-koord-manager", "ack-koord-descheduler", "ack-slo-manager", "ack-slo-agent")
 # A Helm release may put its own name before or after these.
