@@ -26,7 +26,7 @@ from koordctl.doctor import objects, probes
 from koordctl.doctor.facts import CERTIFICATES, AnyAdvice, Fact, Facts, Lacking, config_name, is_component, otherwise
 from koordctl.doctor.objects import is_ours
 from koordctl.doctor.reader import Reader
-from koordctl.explain import live
+from koordctl.explain import components
 from koordctl.installed import Deployment
 
 _READERS = 4
@@ -63,7 +63,7 @@ def gather(client: Client, given_namespace: str | None) -> Facts:
 
         name = config_name(otherwise(workloads, {}))
         namespaces = read(lambda: by_name(Namespace))
-        admission = later(lambda: structs.replace(live.settings_of(client), own_namespace=namespace))
+        admission = later(lambda: structs.replace(components.settings_of(client), own_namespace=namespace))
         catalog, pods = later(lambda: Catalog.of(each(ClusterColocationProfile))), later(reader.pods)
         metrics = later(lambda: {it.name: SeenMetric.of(it) for it in each(SlimMetric)})
         asking = later(lambda: list(each(RecommendationProfile)))
@@ -96,7 +96,7 @@ def gather(client: Client, given_namespace: str | None) -> Facts:
             scheduler_settings=later(lambda: get(ConfigMap, scheduling.CONFIG_MAP, namespace)),
             descheduler_settings=later(lambda: reader.ours_and_acks(namespace, document.NAME, document.NAME)),
             metrics=metrics,
-            agents=later(lambda: live.agent_reports(client, []) if metrics() else {}),
+            agents=later(lambda: components.agent_reports(client, []) if metrics() else {}),
             topologies=later(lambda: list(each(SlimTopology, metadata_only=True))),
             catalog=catalog,
             admission=admission,

@@ -17,7 +17,7 @@ from koord.kube.client import Client
 from koord.runtime.flags import parse_feature_gates
 from koordctl import completion, manifests, options, terminal
 from koordctl.errors import UserError
-from koordctl.explain import display, live
+from koordctl.explain import components, display, live
 from koordctl.explain.descheduling import descheduling
 from koordctl.explain.node_command import node
 from koordctl.explain.pod import explain
@@ -77,7 +77,7 @@ def pod(
     else:
         options.refuse_files(names)
         client = options.connect(kubeconfig, context)
-        settings = _settings(live.settings_of(client), addon_namespace, feature_gates)
+        settings = _settings(components.settings_of(client), addon_namespace, feature_gates)
         _from_cluster(client, names, namespace or client.transport.default_namespace, settings, output)
 
 
@@ -111,7 +111,7 @@ def _from_cluster(client: Client, names: list[str], namespace: str, settings: Se
             errors.append(UserError(f"there is no pod {name} in namespace {namespace}"))
             continue
         ratio = live.cpu_ratio_of(client, whole["spec"].get("nodeName", ""))
-        account = live.account_of(client, whole, settings.own_namespace)
+        account = components.account_of(client, whole, settings.own_namespace)
         running = explain_running(live.subject_of(whole), scene, catalog, settings, ratio, account)
         found.append(replace(running, waiting=why_waiting(client, whole, survey, now=now)))
     if found:
@@ -149,7 +149,7 @@ def profile(
     scene.add(given, namespace or "default")
     if not scene.written:
         raise UserError(f"no ClusterColocationProfile in {', '.join(paths)}")
-    trial = Trial(installed, scene, _settings(live.settings_of(client), addon_namespace, feature_gates))
+    trial = Trial(installed, scene, _settings(components.settings_of(client), addon_namespace, feature_gates))
     candidates = trial.candidates.rules
     if scene.refusals:
         for fault in scene.refusals:

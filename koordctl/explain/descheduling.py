@@ -19,8 +19,9 @@ from koord.kube.client import Client
 from koord.kube.errors import ApiError, NotFoundError
 from koordctl import manifests, options, terminal
 from koordctl.errors import UserError
-from koordctl.explain import live
+from koordctl.explain import components
 from koordctl.explain.descheduling_display import plan_json, plan_lines
+from koordctl.installed import MANAGER
 from koordctl.options import Format
 
 
@@ -42,8 +43,8 @@ def descheduling(
     """
     given = None if config_file is None else _read(config_file)
     client = options.connect(kubeconfig, context)
-    namespace, flags = live.component(client, COMPONENT)
-    namespace = addon_namespace or (namespace if flags else live.component(client, "koord-manager")[0])
+    namespace, flags = components.component(client, COMPONENT)
+    namespace = addon_namespace or (namespace if flags else components.component(client, MANAGER)[0])
     config = given or _stored(client, namespace)
     terminal.warn_all(config.warnings)
     remembered = _memory(client, namespace)

@@ -11,10 +11,11 @@ from koord.config import sources
 from koord.config.cluster import ClusterConfig
 from koordctl import completion, manifests, options, terminal
 from koordctl.errors import UserError
-from koordctl.explain import live
+from koordctl.explain import components
 from koordctl.explain.node import explain_node
 from koordctl.explain.node_display import node_lines
 from koordctl.explain.node_scene import NodeScene
+from koordctl.installed import MANAGER
 from koordctl.options import Format
 
 
@@ -51,7 +52,7 @@ def node(
     else:
         options.refuse_files(names or [])
         client = options.connect(kubeconfig, context)
-        namespace, flags = live.component(client, "koord-manager")
+        namespace, flags = components.component(client, MANAGER)
         wanted = [each.removeprefix("node/").removeprefix("nodes/") for each in names or []]
         config_name = config_map or flags.get("--slo-config-name", sources.DEFAULT_NAME)
         scene = NodeScene.of_cluster(client, wanted, addon_namespace or namespace, config_name)
@@ -72,7 +73,7 @@ def node(
         explain_node(name, scene, config, config.colocation, now=moment, is_live=not files) for name in scene.nodes
     ]
     if not files:
-        reports = live.agent_reports(client, wanted)
+        reports = components.agent_reports(client, wanted)
         found = [replace(each, agent=reports.get(each.node.name, each.agent)) for each in found]
     if found or not scene.errors:
         terminal.warn_all(scene.warnings)
