@@ -49,6 +49,7 @@ class NodeStrategy:
     strategy: Strategy
     layers: tuple[Layer, ...]  # Above the defaults, from the lowest up.
     warnings: tuple[str, ...]  # About the node's own annotation and labels.
+    has_bad_value: bool = False  # One of those could not be read.
 
     def origin_of(self, setting: str) -> str:
         if setting == "enable" and not any(layer.values.get(setting) for layer in self.layers[:2]):
@@ -85,7 +86,7 @@ class ColocationConfig:
 
     def for_node(self, node: Node) -> NodeStrategy:
         warnings: list[str] = []
-        labels, layers = node.metadata.labels, [self.defaults, self.top]
+        labels, layers, has_bad_value = node.metadata.labels, [self.defaults, self.top], False
         layers += filter(None, [entries.first_match(self.node_configs, labels)])
         for place, key, parse in NODE_SETTINGS:
             if (
@@ -96,13 +97,14 @@ class ColocationConfig:
                     layers.append(Layer(f"{place} {key}", parse(text, remarks)))
                 except ValueError as error:
                     warnings.append(f"{place} {key} is ignored: {error}")
+                    has_bad_value = True
                 else:
                     warnings += (f"{place} {key}: {remark}" for remark in remarks)
         strategy = convert({key: value for layer in layers for key, value in layer.values.items()}, Strategy)
         if strategy.enable and not self.top.values.get("enable"):
             warnings.append("enable has no effect for one node while colocation is off for the cluster")
             strategy = structs.replace(strategy, enable=False)
-        return NodeStrategy(strategy, tuple(layers), tuple(warnings))
+        return NodeStrategy(strategy, tuple(layers), tuple(warnings), has_bad_value)
 
 
 def _checked(values: Json, remarks: list[str]) -> Json:

@@ -95,7 +95,7 @@ def explain_node(
         strategy = decision.settings.strategy
         due = publication.is_due(node, strategy, was_floored=frozenset(), refresh=False)
         why = f"so small a change waits up to {strategy.update_time_threshold_seconds} s (resourceDiffThreshold)"
-        if (metric and metric.fault) or any(" is ignored: " in each for each in decision.warnings):
+        if (metric and metric.fault) or decision.settings.has_bad_value or decision.annotations.warnings:
             why = "in place of what is bad, the manager may go by a last good value that cannot be seen from here"
         elif due:
             why = "the manager has yet to catch up; if this lasts, see whether it runs"

@@ -1,8 +1,14 @@
 import json
+from datetime import datetime
 
 import pytest
+from msgspec import structs
 
-from koordctl import yaml_text
+from koord.config import sources
+from koord.config.cluster import ClusterConfig
+from koordctl import manifests, yaml_text
+from koordctl.explain.node import explain_node
+from koordctl.explain.node_scene import NodeScene
 from tests.builders import BATCH_CPU, BATCH_MEMORY, EXAMPLES, MID_CPU, MID_MEMORY, batch, container, raw_pod
 from tests.support import koordctl
 
@@ -109,3 +115,26 @@ def test_bad_input_exits_2_with_one_line(more, options, cause):
 
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("place", "key", "value", "why"),
+    [
+        ("labels", "cpu-reclaim-ratio", "0.5", "yet to catch up"),
+        ("labels", "cpu-reclaim-ratio", "half", "last good value"),
+        ("annotations", "reservation", "{", "last good value"),
+        ("annotations", "colocation-strategy", "{", "last good value"),
+        ("annotations", "colocation-strategy", '{"misspelt": 1}', "yet to catch up"),
+    ],
+)
+def test_a_live_node_that_advertises_something_else_is_told_why(place, key, value, why):
+    scene = NodeScene.of_files(manifests.read([str(EXAMPLE)], recursive=False), sources.DEFAULT_NAME)
+    node = scene.nodes["big"]
+    given = getattr(node.metadata, place) | {f"node.koordinator.sh/{key}": value}
+    scene.nodes["big"] = structs.replace(node, metadata=structs.replace(node.metadata, **{place: given}))
+    config, _ = ClusterConfig().updated(scene.own, scene.ack)
+    now = datetime.fromisoformat(THEN.removeprefix("--now=")).timestamp()
+
+    found = explain_node("big", scene, config, config.colocation, now=now, is_live=True)
+
+    assert why in found.remarks[-1]
