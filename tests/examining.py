@@ -17,6 +17,7 @@ from koord.api.core import ConfigMap, MutatingWebhookConfiguration, Namespace, S
 from koord.api.meta import convert
 from koord.api.profile import ClusterColocationProfile
 from koord.api.times import format_time
+from koordctl import installed
 from koordctl.doctor import objects
 from koordctl.doctor.checks.addon import DEFINITIONS
 from koordctl.doctor.examination import examine
@@ -61,9 +62,11 @@ def workload(name, ready=2, wanted=2, args=(), image="koordinator:2", conditions
     template = {"spec": {"containers": [{"name": name, "image": image, "args": args}], **pod}}
     if name == "koordlet":
         status = {"numberReady": ready, "desiredNumberScheduled": wanted}
-        return made(objects.DaemonSet, name, OURS, PART_OF, spec={"template": template}, status=status)
+        return made(installed.DaemonSet, name, OURS, PART_OF, spec={"template": template}, status=status)
     status = {"readyReplicas": ready, "conditions": conditions}
-    return made(objects.Deployment, name, OURS, PART_OF, spec={"replicas": wanted, "template": template}, status=status)
+    return made(
+        installed.Deployment, name, OURS, PART_OF, spec={"replicas": wanted, "template": template}, status=status
+    )
 
 
 def workloads(*changed, without=""):
