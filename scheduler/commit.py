@@ -14,6 +14,8 @@ from scheduler.modules.base import Objection
 UNSETTLED = Objection("an earlier bind of this pod is not settled yet")
 BOUND_ELSEWHERE = Objection("the pod is bound to another node")
 PROBE_PLACED = Objection("the reservation is placed, so its probe is not bound")
+PROTECTED_VICTIM = Objection("one of the victims may not be preempted")
+UNKNOWN_VICTIM = Objection("one of the victims is not known to the extender")
 
 
 class Commitment(NamedTuple):
@@ -62,10 +64,12 @@ def _blanks(pod: Tenant) -> dict[str, str]:
     }
 
 
-def may_preempt(judge: Judge, pod: Tenant, node: str, victims: Collection[str], *, now: float) -> bool:
-    """Only if the pod would then pass. What the victims are reported to use stays until the next report, as it will."""
+def veto(judge: Judge, pod: Tenant, node: str, victims: Collection[str], *, now: float) -> Objection | None:
+    """Unless the pod would then pass. What the victims are reported to use stays until the next report, as it will."""
     book = judge.ledger.books.get(node)
     known = [book.pods[uid] for uid in victims if uid in book.pods] if book else []
     if any(each.stands_for or not each.is_preemptible for each in known):
-        return False
-    return judge.trial(judge.case(pod), node, now=now, gone=victims).objection is None
+        return PROTECTED_VICTIM
+    if len(known) < len(victims):  # It may be protected. If it has gone instead, the scheduler hears and tries again.
+        return UNKNOWN_VICTIM
+    return judge.trial(judge.case(pod), node, now=now, gone=victims).objection

@@ -12,7 +12,7 @@ from msgspec import Raw
 from koord.api import names
 from koord.kube.events import Notice, Recorder
 from scheduler import metrics
-from scheduler.commit import PROBE_PLACED, commit, may_preempt
+from scheduler.commit import PROBE_PLACED, commit, veto
 from scheduler.ledger.tenants import SeenPod, Tenant
 from scheduler.serving.binder import Binder
 from scheduler.serving.waking import Waker
@@ -99,14 +99,12 @@ class Verbs:
     def preempt(self, body: bytes) -> bytes:
         request, now = msgspec.json.decode(body, type=_Preemption), time.time()
         pod, offered = self._tenant(request.pod), request.node_name_to_meta_victims or {}
+        uids = {node: {each.uid for each in its.pods or ()} for node, its in offered.items()}
         with self._state.lock:
-            allowed = {
-                node: victims
-                for node, victims in offered.items()
-                if may_preempt(self._state.judge, pod, node, {each.uid for each in victims.pods or ()}, now=now)
-            }
+            judge = self._state.judge
+            allowed = {node: its for node, its in offered.items() if not veto(judge, pod, node, uids[node], now=now)}
             if offered and not allowed:
-                self._waker.vetoed(pod, {node: {each.uid for each in its.pods or ()} for node, its in offered.items()})
+                self._waker.vetoed(pod, uids, now=now)
         metrics.VETOES.inc(len(offered) - len(allowed))
         return msgspec.json.encode({"NodeNameToMetaVictims": allowed})
 

@@ -17,7 +17,7 @@ from koord.api.shape import Port
 from koord.kube.client import Client
 from koord.kube.errors import ConflictError, KubeError, NotFoundError
 from koord.kube.events import Notice, Recorder
-from scheduler.commit import may_preempt
+from scheduler.commit import veto
 from scheduler.judge import Case
 from scheduler.ledger.tenants import Tenant
 from scheduler.reservations import probes
@@ -47,7 +47,7 @@ class Waker:
         self._state, self._client, self._events = state, client, events
         self.waiting: dict[str, _Waiter] = {}
         self._told: dict[str, frozenset[str]] = {}
-        self._told_of_veto: set[str] = set()
+        self._told_of_veto: dict[str, str] = {}
         self._last_nodes: frozenset[str] = frozenset()
         self._news = threading.Event()
         self._ring_for: dict[str, frozenset[Port]] = {}  # By UID, with the host ports that the pod may be waiting for.
@@ -65,15 +65,17 @@ class Waker:
             self._told[pod.uid] = distinct
             self._events.emit(pod.reference(), Notice("NoRoom", self._describe(case, reasons, now=now)))
 
-    def vetoed(self, pod: Tenant, victims: Mapping[str, Collection[str]]) -> None:
-        """Under the lock. The scheduler's own message gives no reason, so an Event does."""
+    def vetoed(self, pod: Tenant, victims: Mapping[str, Collection[str]], *, now: float) -> None:
+        """Under the lock. The scheduler's own message gives no reason, so an Event gives each new one."""
         self.waiting[pod.uid] = self.waiting.get(pod.uid, _Waiter(pod, frozenset()))._replace(victims=victims)
-        if victims and pod.uid not in self._told_of_veto and not pod.stands_for:
-            self._told_of_veto.add(pod.uid)
-            judge, node = self._state.judge, min(victims)
-            objection = judge.trial(judge.case(pod), node, now=time.time(), gone=victims[node]).objection
-            why = (objection.detail or objection.reason) if objection else "one of the victims may not be preempted"
-            self._events.emit(pod.reference(), Notice("PreemptionVetoed", f"no pod is preempted on {node}: {why}"))
+        if not victims or pod.stands_for:
+            return
+        node = min(victims)
+        objection = veto(self._state.judge, pod, node, victims[node], now=now)
+        if objection and self._told_of_veto.get(pod.uid) != objection.reason:
+            self._told_of_veto[pod.uid] = objection.reason
+            why = f"no pod is preempted on {node}: {objection.detail or objection.reason}"
+            self._events.emit(pod.reference(), Notice("PreemptionVetoed", why))
 
     def _describe(self, case: Case, reasons: dict[str, str], *, now: float) -> str:
         examples = {reason: node for node, reason in sorted(reasons.items(), reverse=True)}
@@ -158,7 +160,7 @@ class Waker:
             if has_room:
                 return True
             hopeless.add(key)
-        return any(may_preempt(judge, pod, node, its, now=now) for node, its in waiter.victims.items())
+        return not all(veto(judge, pod, node, its, now=now) for node, its in waiter.victims.items())
 
     def _wake(self, due: Sequence[_Waiter]) -> None:
         for waiter in due:
@@ -200,4 +202,4 @@ class Waker:
     def _forget(self, uid: str) -> None:
         self.waiting.pop(uid, None)
         self._told.pop(uid, None)
-        self._told_of_veto.discard(uid)
+        self._told_of_veto.pop(uid, None)

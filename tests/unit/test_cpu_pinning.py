@@ -6,7 +6,7 @@ import pytest
 
 from koord.api import names
 from koord.api.cpuset import parse_cpuset
-from scheduler.commit import may_preempt
+from scheduler.commit import veto
 from tests.builders import container
 from tests.placing import NOW, Site, bound_with, cpus_of, pinned, raw_node, raw_topology, waiting
 
@@ -371,8 +371,8 @@ def test_no_pod_is_preempted_unless_that_frees_the_cpus():
     where = site(cpus_of(1, 1, 2), taken="0,2").pods(bound_with(waiting("other", 2), {}))
     pod = where.tenant(pinned(cpus=2, spec=MUST_FILL))
 
-    assert not may_preempt(where.judge, pod, "node1", {"other"}, now=NOW)
-    assert may_preempt(where.judge, pod, "node1", {"old"}, now=NOW)
+    assert veto(where.judge, pod, "node1", {"other"}, now=NOW)
+    assert not veto(where.judge, pod, "node1", {"old"}, now=NOW)
 
 
 @pytest.mark.parametrize(

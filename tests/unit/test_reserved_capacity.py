@@ -6,7 +6,7 @@ import re
 import pytest
 
 from koord.api import names
-from scheduler.commit import BOUND_ELSEWHERE, PROBE_PLACED, UNSETTLED, may_preempt
+from scheduler.commit import BOUND_ELSEWHERE, PROBE_PLACED, UNSETTLED, veto
 from scheduler.judge import UNKNOWN_NODE
 from scheduler.modules.capacity import HANDING_OVER, PLACED
 from tests.builders import BATCH_CPU, MID_CPU
@@ -459,7 +459,7 @@ def test_no_reason_has_a_figure_or_a_name_in_it():
 
 
 def preempts(made, pod, *victims):
-    return may_preempt(made.judge, made.tenant(pod), "node1", victims, now=made.now)
+    return not veto(made.judge, made.tenant(pod), "node1", victims, now=made.now)
 
 
 @pytest.mark.parametrize(
@@ -470,7 +470,7 @@ def preempts(made, pod, *victims):
         pytest.param(waiting(requests=3), ["first"], False, id="not if the room returns to a Reservation"),
         pytest.param(owner(requests=4), ["first"], True, id="unless the pod owns that"),
         pytest.param(waiting(requests=3), ["old", "kept-safe"], False, id="never a pod that is not preemptible"),
-        pytest.param(waiting(requests=3), ["old", "unheard-of"], True, id="a victim may have gone already"),
+        pytest.param(waiting(requests=3), ["old", "unheard-of"], False, id="nor one whose labels are not known"),
     ],
 )
 def test_preemption_is_allowed(pod, victims, allowed):

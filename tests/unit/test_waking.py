@@ -1,5 +1,6 @@
 """Which refused pods are woken, and what no single pod can do to the others."""
 
+import json
 import threading
 import time
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import pytest
 from koord.api import names
 from koord.kube.errors import ApiError
 from scheduler.modules.capacity import awaits
+from scheduler.serving.verbs import Verbs
 from scheduler.serving.waking import Waker
 from tests.builders import container
 from tests.placing import NOW, Site, drawing_on, owner, probe, raw_node, raw_report, raw_reservation, running, waiting
@@ -71,6 +73,28 @@ def test_pods_that_cannot_be_patched_keep_no_other_asleep(refusing):
 
     eventually(lambda: "web" in patched, 10)
     assert len(patched) == 17
+
+
+def test_a_victim_that_the_watch_has_yet_to_show_is_spared_and_each_new_reason_is_told():
+    site, told = Site(raw_node()).pods(urgent := waiting("urgent", 4, priority=9000)), []
+    state = SimpleNamespace(lock=threading.Lock(), ledger=site.ledger, judge=site.judge, on_pending=[])
+    events = SimpleNamespace(emit=lambda _about, notice: told.append(notice.message))
+    verbs = Verbs(state, None, Waker(state, Api(), events), events)
+    state.reader = SimpleNamespace(tenant=lambda *_, now: site.tenant(urgent))
+    request = json.dumps({"Pod": urgent, "NodeNameToMetaVictims": {"node1": {"Pods": [{"UID": "old"}]}}}).encode()
+
+    def allowed():
+        return list(json.loads(verbs.preempt(request))["NodeNameToMetaVictims"])
+
+    assert (allowed(), allowed()) == ([], [])
+    site.pods(running(requests=8, labels={names.PREEMPTIBLE: "false"}))
+    assert (allowed(), allowed()) == ([], [])
+    site.pods(running(requests=8))
+    assert allowed() == ["node1"]
+    assert told == [
+        "no pod is preempted on node1: one of the victims is not known to the extender",
+        "no pod is preempted on node1: one of the victims may not be preempted",
+    ]
 
 
 def test_a_pod_with_an_absurd_request_only_fills_its_own_node():

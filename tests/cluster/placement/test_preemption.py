@@ -10,8 +10,8 @@ FULL = "Insufficient cpu"
 
 def is_vetoed(world, why):
     """The scheduler names the node on a preemptor in the same write that says why it waits."""
-    (told,) = soon(lambda: world.events(world.get("urgent"), "PreemptionVetoed"))
-    assert why in told
+    told = soon(lambda: [each for each in world.events(world.get("urgent"), "PreemptionVetoed") if why in each])
+    assert len(told) == 1
     return world.get("victim") is not None and "nominatedNodeName" not in world.get("urgent")["status"]
 
 
