@@ -14,9 +14,10 @@ LIMITED = ("30000", str(64 * MI))
 
 @pytest.fixture(autouse=True)
 def _resumed(lending):
+    before = topologies()
     yield
     koordctl("cleanup", "--resume")
-    eventually(lambda: BATCH_CPU in allocatable("node2"))
+    eventually(lambda: all(BATCH_CPU in allocatable(name) for name in ("node1", "node2")) and topologies() >= before)
 
 
 @pytest.fixture
@@ -32,10 +33,16 @@ def cleanup(*flags):
     return done.returncode, json.loads(done.stdout)
 
 
+def topologies():
+    found = kubectl("get", "noderesourcetopologies", "-o", "name").stdout
+    found += kubectl("get", "configmaps", "-A", "-l", "node.koordinator.sh/numa-info", "-o", "name").stdout
+    return set(found.split())
+
+
 def traces():
     """What is left of us on the nodes, and our generated objects."""
-    left = [metric["metadata"]["name"] for metric in get("nodemetrics,nodeslos,noderesourcetopologies")["items"]]
-    left += kubectl("get", "configmaps", "-A", "-l", "node.koordinator.sh/numa-info", "-o", "name").stdout.split()
+    left = [metric["metadata"]["name"] for metric in get("nodemetrics,nodeslos")["items"]]
+    left += sorted(topologies())
     for node in get("nodes")["items"]:
         left += [
             name for part in ("capacity", "allocatable") for name in node["status"][part] if "kubernetes.io/" in name

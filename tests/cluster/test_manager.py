@@ -90,7 +90,7 @@ def test_our_config_map_wins_and_acks_is_the_fallback(lending):
 
 
 def test_a_timer_withdraws_capacity_when_reports_stop(lending, spare_node):
-    spare_node(timedelta(minutes=15) - timedelta(seconds=6))
+    spare_node(timedelta(minutes=15) - timedelta(seconds=15))
 
     assert eventually(lambda: allocatable("spare").get(BATCH_CPU)) == 5000
     assert eventually(lambda: BATCH_CPU not in allocatable("spare"))

@@ -106,7 +106,7 @@ def test_a_throttled_service_bursts_can_still_be_resized_and_a_bad_annotation_ge
     kubectl("patch", "pod/bursty", "-n", namespace, "--subresource=resize", "-p", json.dumps(smaller))
     eventually(lambda: (row := quota(namespace, "bursty")) and row["applied"].split()[0] == "6000", 100)
 
-    (message,) = events("bursty", "AnnotationIgnored")
+    (message,) = eventually(lambda: events("bursty", "AnnotationIgnored"))
     assert "'sometimes' is not one of" in message
 
 
@@ -128,9 +128,9 @@ def test_d3_memory_eviction_respects_a_budget_and_takes_the_next_pod(lending, se
         return {each["metadata"]["name"] for each in get("pods", "-n", namespace)["items"]}
 
     eventually(lambda: names() == {"guarded", "service"}, 25)  # Sooner than its own grace period of 30 s.
-    assert "against a threshold of 1%" in events("plain", "evictPodSuccess")[0]
-    assert ["disruption budget" in each for each in events("guarded", "evictPodFail")] == [True]
-    assert events("node2", "NothingToEvict")
+    assert "against a threshold of 1%" in eventually(lambda: events("plain", "evictPodSuccess"))[0]
+    assert ["disruption budget" in each for each in eventually(lambda: events("guarded", "evictPodFail"))] == [True]
+    assert eventually(lambda: events("node2", "NothingToEvict"))
     assert 'koordlet_pod_eviction{node="node2",reason="BEMemoryEvict"} 1.0' in scrape()
 
 

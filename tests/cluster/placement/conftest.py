@@ -3,7 +3,16 @@
 import pytest
 
 from tests.cluster.actions import new_namespace
-from tests.cluster.placement.world import World
+from tests.cluster.placement.extender import scores
+from tests.cluster.placement.world import World, soon
+
+
+class KnownWorld(World):
+    def node(self, *arguments, **fields):
+        """The extender's watches run apart, so it might else judge the next pod before it has the node's report."""
+        name = super().node(*arguments, **fields)
+        soon(lambda: scores(name)[name])
+        return name
 
 
 @pytest.fixture(scope="session")
@@ -14,6 +23,6 @@ def shared_namespace():
 
 @pytest.fixture
 def world(client, shared_namespace):
-    made = World(client, shared_namespace)
+    made = KnownWorld(client, shared_namespace)
     yield made
     made.clear()

@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from koord.api.core import Node
 from tests.cluster.placement.world import soon
 from tests.support import koordctl, kubectl
 
@@ -19,8 +18,8 @@ def details(world):
     """The pod `web` waits, and each node has its own reason."""
     reserved = world.node("reserved")
     room = world.reserved("9")
-    busy, small, cordoned = world.node("busy", used="7"), world.node("small", cpu=1), world.node("cordoned")
-    world.patch(Node, cordoned, {"spec": {"unschedulable": True}})
+    busy, small = world.node("busy", used="7"), world.node("small", cpu=1)
+    cordoned = world.node("cordoned", cordoned=True)
     world.waits(world.pod("web", "2"), "0/4 nodes are available")
     return {
         busy: BUSY,

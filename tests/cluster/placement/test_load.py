@@ -2,45 +2,20 @@
 
 import json
 import os
-import re
 import signal
 import time
 from collections import Counter
 from contextlib import contextmanager
-from pathlib import Path
-from urllib.request import urlopen
-
-from prometheus_client.parser import text_string_to_metric_families
 
 from koord.api import names
 from koord.api.core import Node
 from koord.api.pod import Pod
 from tests.builders import BATCH_CPU, BE, batch
 from tests.cluster.actions import restart
+from tests.cluster.placement.extender import filter_calls, process_of, scores
 from tests.cluster.placement.world import UNLIMITED, soon
 
 TOO_BUSY = "cpu usage exceed threshold"
-
-
-def process_of(service):
-    return int(Path(os.environ["KOORD_SANDBOX"], f"{service}.pid").read_text())
-
-
-def metrics_port():
-    """The sandbox has the extender pick a free one. It is the one that the scheduler does not call."""
-    folder = Path(f"/proc/{process_of('koord-extender')}")
-    sockets = {os.path.realpath(each).rpartition("/")[2] for each in (folder / "fd").iterdir()}
-    rows = [line.split() for line in (folder / "net/tcp").read_text().splitlines()[1:]]
-    listening = {int(row[1][-4:], 16) for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
-    (port,) = listening - {int(re.findall(r"--extender-address=[\d.]+:(\d+)", (folder / "cmdline").read_text())[0])}
-    return port
-
-
-def filter_calls():
-    with urlopen(f"http://127.0.0.1:{metrics_port()}/metrics", timeout=10) as answer:
-        samples = [each for family in text_string_to_metric_families(answer.read().decode()) for each in family.samples]
-    wanted = ("koord_extender_request_seconds_count", {"verb": "filter"})
-    return next(each.value for each in samples if (each.name, each.labels) == wanted)
 
 
 @contextmanager
@@ -61,7 +36,7 @@ def test_of_two_nodes_with_equal_requests_the_idle_one_wins(world):
     for idle, busy in (nodes, nodes[::-1]) * 2:
         world.report(idle, "500m")
         world.report(busy, "4")
-        time.sleep(0.3)  # Nothing shows that the extender has read them.
+        soon(lambda idle=idle, busy=busy: (found := scores(*nodes))[idle] > found[busy])
         assert world.node_of(world.pod("new")) == idle
         world.delete(Pod, "new")
 

@@ -57,12 +57,12 @@ class World:
         for kind in (Reservation, NodeResourceTopology, Device, Node):
             self.delete(kind)
 
-    def node(self, name="node", *, cpu=10, used="0", labels=None, annotations=None):
-        """It has 100Gi. It keeps the taint that it is born with until it has reported."""
+    def node(self, name="node", *, cpu=10, used="0", labels=None, annotations=None, cordoned=False):
+        """It has 100Gi, and has reported. The taint that it is born with goes last."""
         name, size = f"{name}-{self._suffix}", {"cpu": str(cpu), "memory": "100Gi", "pods": "250"}
         metadata = {"name": name, "labels": {"kubernetes.io/hostname": name, **(labels or {})}}
         body = {"metadata": metadata | {"annotations": annotations}, "status": {"capacity": size, "allocatable": size}}
-        self.client.create(Node, body)
+        self.client.create(Node, body | {"spec": {"unschedulable": cordoned}})
         with suppress(ConflictError):
             self.client.create(NodeMetric, {"metadata": {"name": name}, "spec": {}})
         self.report(name, used)
