@@ -12,6 +12,7 @@ Targets: 2% of a core and 80 MiB at 110 pods; no faster than the pods to 1,100; 
 
 import argparse
 import json
+import logging
 import os
 import sys
 import tempfile
@@ -158,6 +159,7 @@ def cost(
 def day_of_churn(client: Client, count: int) -> list[float]:
     """This process's MiB after every third hour of the agent's core on a fast clock. A pod is replaced each minute."""
     sizes = []
+    logging.disable(logging.WARNING)  # Live changes are off here, and every tenth pod is told so.
     with new_tree() as (tree, folder):
         core, teller = Core(tree, folder), Teller("node1", Recorder(client, "benchmark"))
         predictor = Predictor(folder, 24 * 3600)
