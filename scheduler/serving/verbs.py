@@ -102,10 +102,11 @@ class Verbs:
         uids = {node: {each.uid for each in its.pods or ()} for node, its in offered.items()}
         with self._state.lock:
             judge = self._state.judge
-            allowed = {node: its for node, its in offered.items() if not veto(judge, pod, node, uids[node], now=now)}
-            if offered and not allowed:
-                self._waker.vetoed(pod, uids, now=now)
-        metrics.VETOES.inc(len(offered) - len(allowed))
+            vetoes = {node: why for node, its in uids.items() if (why := veto(judge, pod, node, its, now=now))}
+            allowed = {node: its for node, its in offered.items() if node not in vetoes}
+            if vetoes and not allowed:
+                self._waker.vetoed(pod, uids, vetoes)
+        metrics.VETOES.inc(len(vetoes))
         return msgspec.json.encode({"NodeNameToMetaVictims": allowed})
 
     def bind(self, body: bytes) -> bytes:

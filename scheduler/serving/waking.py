@@ -20,6 +20,7 @@ from koord.kube.events import Notice, Recorder
 from scheduler.commit import veto
 from scheduler.judge import Case
 from scheduler.ledger.tenants import Tenant
+from scheduler.modules.base import Objection
 from scheduler.reservations import probes
 from scheduler.state import State
 
@@ -65,14 +66,11 @@ class Waker:
             self._told[pod.uid] = distinct
             self._events.emit(pod.reference(), Notice("NoRoom", self._describe(case, reasons, now=now)))
 
-    def vetoed(self, pod: Tenant, victims: Mapping[str, Collection[str]], *, now: float) -> None:
+    def vetoed(self, pod: Tenant, victims: Mapping[str, Collection[str]], vetoes: Mapping[str, Objection]) -> None:
         """Under the lock. The scheduler's own message gives no reason, so an Event gives each new one."""
         self.waiting[pod.uid] = self.waiting.get(pod.uid, _Waiter(pod, frozenset()))._replace(victims=victims)
-        if not victims or pod.stands_for:
-            return
-        node = min(victims)
-        objection = veto(self._state.judge, pod, node, victims[node], now=now)
-        if objection and self._told_of_veto.get(pod.uid) != objection.reason:
+        objection = vetoes[node := min(vetoes)]
+        if self._told_of_veto.get(pod.uid) != objection.reason and not pod.stands_for:
             self._told_of_veto[pod.uid] = objection.reason
             why = f"no pod is preempted on {node}: {objection.detail or objection.reason}"
             self._events.emit(pod.reference(), Notice("PreemptionVetoed", why))
