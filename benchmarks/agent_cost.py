@@ -159,7 +159,7 @@ def cost(
 def day_of_churn(client: Client, count: int) -> list[float]:
     """This process's MiB after every third hour of the agent's core on a fast clock. A pod is replaced each minute."""
     sizes = []
-    logging.disable(logging.WARNING)  # Live changes are off here, and every tenth pod is told so.
+    logging.getLogger(Recorder.__module__).setLevel(logging.ERROR)  # Every tenth pod hears that live changes are off.
     with new_tree() as (tree, folder):
         core, teller = Core(tree, folder), Teller("node1", Recorder(client, "benchmark"))
         predictor = Predictor(folder, 24 * 3600)
