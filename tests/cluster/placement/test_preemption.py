@@ -2,6 +2,7 @@
 
 from koord.api import names
 from koord.api.reservation import Reservation
+from scheduler.commit import UNKNOWN_VICTIM
 from tests.cluster.placement.world import UNLIMITED, soon
 
 URGENT = {"priorityClassName": "koord-prod"}
@@ -10,8 +11,14 @@ FULL = "Insufficient cpu"
 
 def is_vetoed(world, why):
     """The scheduler names the node on a preemptor in the same write that says why it waits."""
-    told = soon(lambda: [each for each in world.events(world.get("urgent"), "PreemptionVetoed") if why in each])
-    assert len(told) == 1
+
+    def lasting():
+        """The extender's watch may show the victim a moment late."""
+        found = world.events(world.get("urgent"), "PreemptionVetoed")
+        return [each for each in found if UNKNOWN_VICTIM.reason not in each]
+
+    (told,) = soon(lasting)
+    assert why in told
     return world.get("victim") is not None and "nominatedNodeName" not in world.get("urgent")["status"]
 
 
