@@ -193,9 +193,17 @@ def agent_process(node, container):
     return int(run("on-node", node, "cat", folder / "cgroup.procs").stdout.split()[0])
 
 
+def pid_file(service):
+    return Path(os.environ["KOORD_SANDBOX"], f"{service}.pid")
+
+
+def process_of(service):
+    return int(pid_file(service).read_text())
+
+
 def restart(service):
     """The sandbox starts a service again when it exits."""
-    file = Path(os.environ["KOORD_SANDBOX"], f"{service}.pid")
+    file = pid_file(service)
     pid = file.read_text()
     os.kill(int(pid), signal.SIGKILL)
     eventually(lambda: file.read_text() not in (pid, ""))

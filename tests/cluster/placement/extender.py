@@ -9,12 +9,9 @@ from urllib.request import urlopen
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.builders import container, raw_pod
+from tests.cluster.actions import process_of
 
 _OWNER = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "any", "uid": "any"}
-
-
-def process_of(service):
-    return int(Path(os.environ["KOORD_SANDBOX"], f"{service}.pid").read_text())
 
 
 def scores(*nodes):

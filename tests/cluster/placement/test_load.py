@@ -11,8 +11,8 @@ from koord.api import names
 from koord.api.core import Node
 from koord.api.pod import Pod
 from tests.builders import BATCH_CPU, BE, batch
-from tests.cluster.actions import restart
-from tests.cluster.placement.extender import filter_calls, process_of, scores
+from tests.cluster.actions import process_of, restart
+from tests.cluster.placement.extender import filter_calls, scores
 from tests.cluster.placement.world import UNLIMITED, soon
 
 TOO_BUSY = "cpu usage exceed threshold"

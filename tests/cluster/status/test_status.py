@@ -9,7 +9,7 @@ import pytest
 
 from koord.api import names, quantity
 from tests.builders import BATCH_CPU, BATCH_MEMORY, BE, EXAMPLES, MI, batch, container, pod_in
-from tests.cluster.actions import IS_V2, agent_process, apply, our_pods, restart, running_pod, tier_file
+from tests.cluster.actions import IS_V2, agent_process, apply, our_pods, process_of, restart, running_pod, tier_file
 from tests.screens import running
 from tests.support import eventually, get, koordctl, kubectl
 
@@ -169,7 +169,7 @@ def test_a_watch_outlasts_the_api_server_and_then_sees_an_agent_fall_silent(lend
     with running("status", "--watch", "--interval=1s", "-o", "json") as watch:
         eventually(lambda: latest(watch)["nodes"])
         # A plain restart can fall between two looks.
-        os.kill(int(Path(os.environ["KOORD_SANDBOX"], "kube-apiserver.pid").read_text()), signal.SIGSTOP)
+        os.kill(process_of("kube-apiserver"), signal.SIGSTOP)
         try:
             eventually(lambda: told(watch, "trying again"), 30)
         finally:
